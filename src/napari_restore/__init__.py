@@ -1,0 +1,1 @@
+"""Restore microscopy and medical images."""

@@ -1,0 +1,211 @@
+"""What a method implements, and what the pipeline hands to it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_restore.params import parameters
+
+Pixels = NDArray[np.float32]
+Window = tuple[slice, ...]
+
+FitT = TypeVar("FitT")
+ItemT = TypeVar("ItemT")
+ResultT = TypeVar("ResultT")
+
+
+class Cancelled(Exception):
+    """Raised from a progress callback to stop a run."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A piece of work's link to the run: progress, cancellation and threads.
+
+    Parameters
+    ----------
+    report
+        Takes the fraction done, 0 to 1, and raises `Cancelled` to stop the run. Call it at
+        least every few tenths of a second.
+    pool, threads
+        The threads that this work may use, and how many there are. With no pool, the work
+        stays on the calling thread.
+    """
+
+    report: Callable[[float], None] = lambda fraction: None
+    pool: Executor | None = None
+    threads: int = 1
+
+    def part(self, start: float, stop: float) -> "Task":
+        """Return the task of a step that takes this one from `start` to `stop`."""
+        return replace(self, report=lambda done: self.report(start + done * (stop - start)))
+
+    def map(
+        self, work: Callable[[ItemT, "Task"], ResultT], items: Sequence[ItemT]
+    ) -> Iterator[ResultT]:
+        """Yield ``work(item, task)`` for each item in order, reporting progress.
+
+        The threads share the items. Where there are too few items to keep them busy, the items
+        take turns instead and each one's task has all the threads.
+        """
+        count = len(items)
+        shared = count - count % self.threads if self.pool and count < 4 * self.threads else count
+        if self.pool is None:
+            shared = 0
+        else:
+            yield from self.part(0, shared / max(count, 1))._share(self.pool, work, items[:shared])
+        for index in range(shared, count):
+            task = self.part(index / count, (index + 1) / count)
+            result = work(items[index], task)
+            task.report(1)
+            yield result
+
+    def _share(
+        self, pool: Executor, work: Callable[[ItemT, "Task"], ResultT], items: Sequence[ItemT]
+    ) -> Iterator[ResultT]:
+        running: dict[int, float] = {}
+        pending: deque[Future[ResultT]] = deque()
+        finished = 0
+
+        def start(index: int) -> ResultT:
+            def report(done: float) -> None:
+                running[index] = done
+                self.report(min((finished + sum(running.copy().values())) / len(items), 1))
+
+            report(0)
+            return work(items[index], Task(report))
+
+        try:
+            while finished < len(items):
+                # A short queue bounds the memory that waiting results hold.
+                while len(pending) < min(2 * self.threads, len(items) - finished):
+                    pending.append(pool.submit(start, finished + len(pending)))
+                result = pending.popleft().result()
+                del running[finished]
+                finished += 1
+                yield result
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+class Sample(Protocol):
+    """Read access to one image for `Filter.fit`, in the same units as the tiles.
+
+    A value ``v`` stands for ``offset + scale * v`` in the user's units. Nearly all values lie
+    between 0 and 1; none is clipped.
+    """
+
+    @property
+    def axes(self) -> str:
+        """The axes after the leading colour axis: ``"YX"``, ``"ZYX"``, ``"TYX"``, ``"TZYX"``."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of colours (1 or 3), then the length of each of `axes`."""
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The step along each of `axes`, as a multiple of the step along X."""
+
+    @property
+    def offset(self) -> float:
+        """The user's value at 0."""
+
+    @property
+    def scale(self) -> float:
+        """The user's units per unit."""
+
+    def read(self, window: Window) -> Pixels:
+        """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
+
+    def crops(self) -> list[Pixels]:
+        """Return ``(colours, y, x)`` crops from all over the image, with NaN where missing.
+
+        They total about a million pixels, or the whole of a smaller image. Constant crops
+        are left out, so a constant image gives none.
+        """
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """How a method is tiled. Each tuple has one entry for each of `Sample.axes`.
+
+    Parameters
+    ----------
+    halo
+        How far beyond a pixel the input affects its result.
+    tile
+        Largest size of a tile without its halo.
+    align
+        Tiles start at multiples of this, so that strided grids agree between them.
+    """
+
+    halo: tuple[int, ...]
+    tile: tuple[int, ...]
+    align: int = 1
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a fit found, for the user.
+
+    Parameters
+    ----------
+    estimates
+        JSON values in the user's units. An estimate of a parameter takes that parameter's name.
+    kernel
+        The blur kernel, if there is one: odd-sized, centred and summing to 1.
+    """
+
+    estimates: dict[str, Any]
+    kernel: Pixels | None = None
+
+
+class Filter(ABC, Generic[FitT]):
+    """A method that turns pixels into pixels.
+
+    A subclass is a frozen, keyword-only dataclass whose fields are its parameters.
+
+    Attributes
+    ----------
+    name
+        The subcommand, and the method's name in recipes.
+    title
+        The method's name in the viewer.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for parameter in parameters(type(self)):
+            value = parameter.checked(getattr(self, parameter.name))
+            object.__setattr__(self, parameter.name, value)
+
+    @property
+    def joint_axes(self) -> str:
+        """The axes besides Y and X along which the method reads. It is looped over the rest."""
+        return ""
+
+    @abstractmethod
+    def fit(self, sample: Sample, task: Task) -> FitT:
+        """Make the decisions that need the whole image."""
+
+    @abstractmethod
+    def findings(self, fit: FitT, sample: Sample) -> Findings:
+        """Say what `fit` found."""
+
+    @abstractmethod
+    def footprint(self, fit: FitT) -> Footprint:
+        """Say how far the method reaches."""
+
+    @abstractmethod
+    def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
+        """Restore one finite, contiguous tile of shape ``(colours, *axes)``."""

@@ -1,0 +1,131 @@
+"""Parameter declarations, read once for Python, the widgets and the command line."""
+
+import dataclasses
+import math
+import numbers
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+from docstring_parser import Docstring, DocstringStyle, parse
+
+
+class RestoreError(ValueError):
+    """An input that cannot be processed. The message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """Inclusive limits of a numeric parameter.
+
+    Parameters
+    ----------
+    low, high
+        Smallest and largest value allowed.
+    odd
+        Whether only odd integers are allowed.
+    """
+
+    low: float
+    high: float = math.inf
+    odd: bool = False
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """Marks a parameter that most users never touch."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One field of a method, as the front ends need it.
+
+    Attributes
+    ----------
+    name, default, help
+        The field's name, its default and its entry in the class docstring.
+    kind
+        ``bool``, ``int`` or ``float``.
+    optional
+        Whether ``None`` is allowed, meaning "estimate it from the image".
+    limits
+        The values allowed for a number.
+    advanced
+        Whether a widget folds it away.
+    """
+
+    name: str
+    default: Any
+    help: str
+    kind: type
+    optional: bool
+    limits: Range
+    advanced: bool
+
+    def checked(self, value: object) -> object:
+        """Return `value` as a plain Python value, or raise `RestoreError`."""
+        if value is None and self.optional:
+            return None
+        if not self._allows(value):
+            remedy = ", or left out to estimate it" if self.optional else ""
+            raise RestoreError(f"{self.name} is {value!r}; it must be {self._wanted()}{remedy}.")
+        return self.kind(value)
+
+    def _allows(self, value: object) -> bool:
+        is_flag = isinstance(value, bool | np.bool_)
+        if is_flag or self.kind is bool:
+            return is_flag and self.kind is bool
+        if not isinstance(value, numbers.Real):
+            return False
+        number = float(value)
+        return (
+            math.isfinite(number)
+            and self.limits.low <= number <= self.limits.high
+            and (self.kind is float or number.is_integer())
+            and (not self.limits.odd or number % 2 == 1)
+        )
+
+    def _wanted(self) -> str:
+        if self.kind is bool:
+            return "True or False"
+        noun = "a number" if self.kind is float else "a whole number"
+        if self.limits.odd:
+            noun = "an odd number"
+        if math.isinf(self.limits.high):
+            return f"{noun} of at least {self.limits.low:g}"
+        return f"{noun} from {self.limits.low:g} to {self.limits.high:g}"
+
+
+def _docstring(method: type) -> Docstring:
+    return parse(method.__doc__ or "", DocstringStyle.NUMPYDOC)
+
+
+def summary(method: type) -> str:
+    """Return the first line of a method's docstring."""
+    return _docstring(method).short_description or ""
+
+
+@cache
+def parameters(method: type) -> tuple[Parameter, ...]:
+    """Describe the fields of a method from its annotations and its docstring."""
+    helps = {entry.arg_name: entry.description or "" for entry in _docstring(method).params}
+    hints = get_type_hints(method, include_extras=True)
+    described = []
+    for field in dataclasses.fields(method):
+        hint = hints[field.name]
+        declared, *markers = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        kinds = get_args(declared) or (declared,)
+        described.append(
+            Parameter(
+                name=field.name,
+                default=field.default,
+                help=" ".join(helps[field.name].split()),
+                kind=kinds[0],
+                optional=NoneType in kinds,
+                limits=next((m for m in markers if isinstance(m, Range)), Range(-math.inf)),
+                advanced=Advanced() in markers,
+            )
+        )
+    return tuple(described)
