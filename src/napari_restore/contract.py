@@ -54,12 +54,10 @@ class Task:
         The threads share the items. Where there are too few items to keep them busy, the items
         take turns instead and each one's task has all the threads.
         """
-        count = len(items)
-        shared = count - count % self.threads if self.pool and count < 4 * self.threads else count
-        if self.pool is None:
-            shared = 0
-        else:
-            yield from self.part(0, shared / max(count, 1))._share(self.pool, work, items[:shared])
+        count, shared = len(items), 0
+        if self.pool is not None and count >= self.threads:
+            shared = count if count >= 4 * self.threads else count - count % self.threads
+            yield from self.part(0, shared / count)._share(self.pool, work, items[:shared])
         for index in range(shared, count):
             task = self.part(index / count, (index + 1) / count)
             result = work(items[index], task)
@@ -179,10 +177,13 @@ class Filter(ABC, Generic[FitT]):
         The subcommand, and the method's name in recipes.
     title
         The method's name in the viewer.
+    fit_share
+        The part of the progress bar that `fit` takes.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
+    fit_share: ClassVar[float] = 0.05
 
     def __post_init__(self) -> None:
         for parameter in parameters(type(self)):

@@ -1,0 +1,149 @@
+"""The one call that Python, the widgets and the command line all make."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from napari_restore.contract import Filter, Pixels
+from napari_restore.params import RestoreError
+from napari_restore.pipeline.axes import Layout, checked_axes, checked_spacing, spatial_axes
+from napari_restore.pipeline.execute import Report, execute, running
+from napari_restore.pipeline.source import Array
+
+RECIPE_FORMAT = 1
+_VERSIONS = {name: version(name) for name in ("napari-restore", "numpy", "scipy", "numba")}
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run gives.
+
+    Attributes
+    ----------
+    image
+        The restored image: float32, in the input's shape and units.
+    recipe
+        Methods, parameters, estimates and versions, as JSON data.
+    kernel
+        The estimated blur kernel, if a method estimated one. Its last two axes are Y and X. A
+        stack gives one kernel for each plane, along leading axes in the input's order.
+    kernel_axes
+        The axes of `kernel`.
+    """
+
+    image: Pixels
+    recipe: dict[str, Any]
+    kernel: Pixels | None = None
+    kernel_axes: str | None = None
+
+
+def run(
+    image: Any,
+    method: Filter[Any] | Sequence[Filter[Any]],
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    progress: Callable[[float], None] | None = None,
+    threads: int | None = None,
+) -> Result:
+    """Restore an image.
+
+    Parameters
+    ----------
+    image
+        A NumPy, dask or zarr array of any real dtype, or a napari layer's multiscale data, of
+        which the finest level is used. It is never changed.
+    method
+        A method such as ``LPGPCA()``, or a list of them to apply in turn.
+    axes
+        A letter for each dimension: T (time), C (channel), Z, Y, X, and S for RGB(A) samples.
+        Any other letter marks an axis to take plane by plane. Needed above two dimensions.
+    spacing
+        Pixel size in micrometres for each of Z, Y and X, in the order of `axes`.
+    progress
+        Called with the fraction done, from any of the run's threads but one at a time. Raise
+        `Cancelled` in it to stop the run.
+    threads
+        How many threads to use; one for each core by default. The result does not depend on it.
+
+    Returns
+    -------
+    Result
+        The restored image, the recipe and any kernel.
+
+    Raises
+    ------
+    RestoreError
+        If the input cannot be processed.
+
+    Examples
+    --------
+    >>> noisy = np.random.default_rng(0).normal(100, 5, (64, 64))
+    >>> from napari_restore import LPGPCA
+    >>> bool(run(noisy, LPGPCA()).image.std() < 1)
+    True
+    """
+    methods = list(method) if isinstance(method, Sequence) else [method]
+    if not methods or not all(isinstance(each, Filter) for each in methods):
+        raise RestoreError(f"{method!r} is not a method; pass one such as LPGPCA(), or a list.")
+    array = _real_array(image)
+    axes = checked_axes(axes, array.shape)
+    spacing = checked_spacing(spacing, axes)
+    steps = dict(zip(spatial_axes(axes), spacing or (), strict=False))
+    recipe: dict[str, Any] = {
+        "format": RECIPE_FORMAT,
+        "versions": dict(_VERSIONS),
+        "axes": axes,
+        "spacing": spacing and list(spacing),
+        "steps": [],
+    }
+    kernel = kernel_axes = None
+    with running(progress, threads) as task:
+        for n, each in enumerate(methods):
+            layout = Layout(axes, tuple(array.shape), each.joint_axes)
+            part = task.part(n / len(methods), (n + 1) / len(methods))
+            array, reports = execute(each, array, layout, steps, part)
+            recipe["steps"].append(_step(each, layout, reports))
+            if reports[0].findings.kernel is not None:
+                kernel, kernel_axes = _stacked_kernels(layout, reports)
+    return Result(np.asarray(array), recipe, kernel, kernel_axes)
+
+
+def _real_array(image: Any) -> Array:
+    if hasattr(image, "shapes"):  # napari's multiscale data converts to its coarsest level
+        image = image[0]
+    if isinstance(image, np.ma.MaskedArray):
+        image = np.where(image.mask, np.nan, image.data)
+    has_dtype = isinstance(getattr(image, "dtype", None), np.dtype)
+    array: Array = image if has_dtype else np.asarray(image)
+    if array.dtype.kind not in "biuf":
+        raise RestoreError(
+            f"Values of type {array.dtype} cannot be restored; pass an array of real numbers."
+        )
+    return array
+
+
+def _step(method: Any, layout: Layout, reports: list[Report]) -> dict[str, Any]:
+    return {
+        "method": method.name,
+        "parameters": dataclasses.asdict(method),
+        "looped_axes": "".join(layout.axes[n] for n in layout.looped),
+        "estimates": [
+            {"position": list(report.position), "tile": list(report.tile)}
+            | report.findings.estimates
+            for report in reports
+        ],
+    }
+
+
+def _stacked_kernels(layout: Layout, reports: list[Report]) -> tuple[Pixels, str]:
+    kernels = [r.findings.kernel for r in reports if r.findings.kernel is not None]
+    largest = np.max([kernel.shape for kernel in kernels], axis=0)
+    padded = [np.pad(k, [(margin,) * 2 for margin in (largest - k.shape) // 2]) for k in kernels]
+    leading = [layout.shape[n] for n in layout.looped]
+    axes = "".join(layout.axes[n] for n in layout.looped) + layout.inner
+    return np.stack(padded).reshape(*leading, *largest).astype(np.float32), axes

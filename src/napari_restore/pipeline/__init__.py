@@ -1,0 +1,1 @@
+"""What every method goes through: axes, intensity, missing pixels, tiles and threads."""

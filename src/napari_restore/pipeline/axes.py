@@ -1,0 +1,124 @@
+"""Axis letters, and the split of an array into images that are restored independently."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_restore.contract import Window
+from napari_restore.params import RestoreError
+
+Position = tuple[int, ...]
+
+UNKNOWN = "Q"
+_KNOWN = "TCZYXS"
+
+
+def checked_axes(axes: str | None, shape: Sequence[int]) -> str:
+    """Return `axes` in capitals, or raise `RestoreError` if it does not describe `shape`."""
+    shape = tuple(shape)
+    if len(shape) < 2 or 0 in shape:
+        raise RestoreError(f"An array of shape {shape} holds no image; pass at least 1 × 1 pixels.")
+    if axes is None and len(shape) > 2:
+        raise RestoreError(
+            f"The axes of an array of shape {shape} are ambiguous; name them with axes=, "
+            "such as 'ZYX' for a stack, 'CYX' for channels or 'YXS' for RGB."
+        )
+    axes = "YX" if axes is None else axes.upper()
+    if len(axes) != len(shape) or not (axes.isascii() and axes.isalpha()):
+        raise RestoreError(
+            f"Axes {axes!r} do not fit shape {shape}; give one letter for each of the "
+            f"{len(shape)} dimensions, from T, C, Z, Y, X, S (RGB) and Q (other)."
+        )
+    if "Y" not in axes or "X" not in axes or any(axes.count(letter) > 1 for letter in _KNOWN):
+        raise RestoreError(
+            f"Axes {axes!r} are not usable; name Y and X once each, and T, C, Z and S at most once."
+        )
+    if "S" in axes and shape[axes.index("S")] > 4:
+        raise RestoreError(
+            f"Axis S has {shape[axes.index('S')]} entries, but RGB(A) has at most 4; "
+            "call it C if it holds channels."
+        )
+    return axes
+
+
+def spatial_axes(axes: str) -> str:
+    """Return Z, Y and X in the order in which `axes` has them."""
+    return "".join(letter for letter in axes if letter in "ZYX")
+
+
+def checked_spacing(spacing: Sequence[float] | None, axes: str) -> tuple[float, ...] | None:
+    """Return `spacing` as floats, or raise `RestoreError` if it does not fit `axes`."""
+    if spacing is None:
+        return None
+    spatial = spatial_axes(axes)
+    if np.shape(spacing) != (len(spatial),) or not all(0 < step < math.inf for step in spacing):
+        raise RestoreError(
+            f"Spacing {spacing} does not fit the spatial axes {spatial}; "
+            f"give {len(spatial)} positive values in micrometres."
+        )
+    return tuple(float(step) for step in spacing)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Maps between an array's own axes and a method's ``(colours, *inner)``.
+
+    Parameters
+    ----------
+    axes, shape
+        The array's checked axes and its shape.
+    joint
+        The axes besides Y and X that the method reads along, if the array has them.
+    """
+
+    axes: str
+    shape: tuple[int, ...]
+    joint: str = ""
+
+    def length(self, letter: str) -> int:
+        """Return the length of an axis, 1 if there is none."""
+        return self.shape[self.axes.index(letter)] if letter in self.axes else 1
+
+    @property
+    def inner(self) -> str:
+        """The axes that the method sees, after the colours."""
+        return "".join(a for a in "TZ" if a in self.joint and self.length(a) > 1) + "YX"
+
+    @property
+    def colours(self) -> int:
+        """The number of samples to restore. A second or fourth sample is alpha."""
+        return 3 if self.length("S") >= 3 else 1
+
+    @property
+    def looped(self) -> tuple[int, ...]:
+        """The numbers of the axes that separate independent images."""
+        return tuple(n for n, letter in enumerate(self.axes) if letter not in self.inner + "S")
+
+    def positions(self) -> list[Position]:
+        """Return the place of every independent image along the looped axes."""
+        return list(itertools.product(*(range(self.shape[n]) for n in self.looped)))
+
+    def index(self, position: Position, window: Window | None = None) -> Window:
+        """Return the index of a window of one image, without alpha. No axis is dropped."""
+        slices = dict(zip(self.inner, window or (), strict=False), S=slice(self.colours))
+        index = [slices.get(letter, slice(None)) for letter in self.axes]
+        for n, place in zip(self.looped, position, strict=True):
+            index[n] = slice(place, place + 1)
+        return tuple(index)
+
+    def alpha_index(self) -> Window | None:
+        """Return the index of the alpha samples, if there are any."""
+        if self.length("S") == self.colours:
+            return None
+        return tuple(slice(-1, None) if letter == "S" else slice(None) for letter in self.axes)
+
+    def arranged(self, block: NDArray[Any]) -> NDArray[Any]:
+        """Return a block taken with `index` as a view of shape ``(colours, *inner)``."""
+        order = [self.axes.index(letter) for letter in "S" + self.inner if letter in self.axes]
+        view = block.transpose(*self.looped, *order)[(0,) * len(self.looped)]
+        return view if "S" in self.axes else view[np.newaxis]

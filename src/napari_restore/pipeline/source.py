@@ -1,0 +1,120 @@
+"""One independent image of an array, read in the units that the methods work in."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_restore.contract import Pixels, Window
+from napari_restore.pipeline.axes import Layout, Position
+from napari_restore.pipeline.missing import FILL_REACH, filled, is_missing
+from napari_restore.pipeline.tiles import grid, with_halo
+
+_CROP_SIDE = 256
+_CROP_BUDGET = 2**20
+_PERCENTILE_BUDGET = 2**16
+# A lazy image up to this many values is loaded once, not once for every crop and tile.
+_LOAD_WHOLE = 2**24
+
+
+class Array(Protocol):
+    """Anything with a shape, a NumPy dtype and slicing: NumPy, dask, zarr, xarray."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+class Source:
+    """The pipeline's `napari_restore.contract.Sample`.
+
+    Parameters
+    ----------
+    array, layout, position
+        The whole array, its layout, and the image's place along the looped axes.
+    steps
+        The spacing of each spatial axis, by letter. Empty if it is unknown.
+    """
+
+    def __init__(
+        self, array: Array, layout: Layout, position: Position, steps: Mapping[str, float]
+    ) -> None:
+        self.axes = layout.inner
+        self.shape = (layout.colours, *(layout.length(letter) for letter in self.axes))
+        self.spacing = tuple(steps[a] / steps["X"] if a in steps else 1.0 for a in self.axes)
+        self._array, self._layout, self._position = array, layout, position
+        self._loaded: NDArray[Any] | None = None
+        if math.prod(self.shape) <= _LOAD_WHOLE:
+            self._loaded = self._raw((slice(None),) * len(self.axes))
+        self._crops = self._varied_crops()
+        self.offset, self._median, self.scale = _levels(self._crops)
+
+    def crops(self) -> list[Pixels]:
+        return [self._normalised(crop) for crop in self._crops]
+
+    def read(self, window: Window) -> Pixels:
+        pixels = self._normalised(self._raw(window))
+        if not np.isnan(pixels).any():
+            return pixels
+        # With this margin, the filling does not depend on where the window ends.
+        lengths = self.shape[1:]
+        core = tuple(slice(*s.indices(n)) for s, n in zip(window, lengths, strict=True))
+        tile = with_halo(core, (0,) * (len(core) - 2) + (FILL_REACH,) * 2, lengths)
+        surroundings = self._normalised(self._raw(tile.padded))
+        whole = filled(surroundings, (self._median - self.offset) / self.scale)
+        return np.ascontiguousarray(whole[:, *tile.core_in_padded])
+
+    def write(self, restored: Pixels, window: Window, out: Pixels) -> None:
+        """Store a window in `out`, in the user's units and with its missing pixels put back."""
+        target = self._layout.arranged(out[self._layout.index(self._position, window)])
+        target[...] = restored * np.float64(self.scale) + self.offset
+        if self._array.dtype.kind == "f":
+            raw = self._raw(window)
+            with np.errstate(over="ignore"):
+                np.copyto(target, raw, casting="same_kind", where=is_missing(raw))
+
+    def _raw(self, window: Window) -> NDArray[Any]:
+        if self._loaded is not None:
+            return self._loaded[:, *window]
+        block = self._array[self._layout.index(self._position, window)]
+        return self._layout.arranged(np.asarray(block))
+
+    def _normalised(self, raw: NDArray[Any]) -> Pixels:
+        # In double precision, so that a small signal on a large offset survives.
+        values = raw.astype(np.float64, order="C")
+        values[is_missing(raw)] = np.nan
+        values -= self.offset
+        values /= self.scale
+        return values.astype(np.float32)
+
+    def _varied_crops(self) -> list[NDArray[Any]]:
+        windows = grid(self.shape[1:], (1,) * (len(self.axes) - 2) + (_CROP_SIDE,) * 2)
+        crops, pixels = [], 0
+        # Golden-ratio order spreads any number of crops over the whole image.
+        for n in np.argsort(np.arange(len(windows)) * 0.6180339887 % 1):
+            raw = self._raw(windows[n])
+            measured = raw[~is_missing(raw)]
+            if measured.size and measured.min() != measured.max():
+                crops.append(raw.reshape(len(raw), *raw.shape[-2:]))
+                pixels += crops[-1][0].size
+            if pixels >= _CROP_BUDGET:
+                break
+        return crops
+
+
+def _levels(crops: list[NDArray[Any]]) -> tuple[float, float, float]:
+    """Return the low end, the median and the span of the values, ignoring a few outliers."""
+    if not crops:
+        return 0.0, 0.0, 1.0
+    values = np.concatenate([crop[~is_missing(crop)] for crop in crops])
+    stride = values.size // _PERCENTILE_BUDGET | 1
+    low, median, high = np.percentile(values[::stride].astype(np.float64), (0.1, 50, 99.9))
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    return float(low), float(median), float(high - low)
