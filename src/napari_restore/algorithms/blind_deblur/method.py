@@ -1,0 +1,85 @@
+"""The blind deblurring method, as the pipeline sees it."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
+from napari_restore.numerics.noise import white_sigma
+from napari_restore.params import Advanced, Range, RestoreError
+
+_TILE = 1024
+
+
+@dataclass(frozen=True)
+class Blur:
+    """The kernel and the noise level of one image. A 1 × 1 kernel means that it is sharp."""
+
+    kernel: Pixels
+    sigma: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlindDeblur(Filter[Blur]):
+    """Find the blur from the image itself, and remove it.
+
+    Parameters
+    ----------
+    kernel_size
+        Width in pixels of the square in which to look for the blur; an odd number a little
+        larger than the longest streak. Estimated when omitted.
+    log_weight
+        Strength of the Laplacian-of-Gaussian prior. Raise it for smooth objects such as
+        fluorescent cells; lower it for flat areas with hard edges. 0 turns it off.
+    sigma
+        Standard deviation of the noise, in the image's own units. A larger value gives a
+        smoother result. Estimated when omitted.
+    """
+
+    name: ClassVar[str] = "blind-deblur"
+    title: ClassVar[str] = "Blind deblurring"
+    fit_share: ClassVar[float] = 0.6
+
+    kernel_size: Annotated[int | None, Range(3, 151, odd=True)] = None
+    log_weight: Annotated[float, Range(0, 10)] = 0.5
+    sigma: Annotated[float | None, Range(0), Advanced()] = None
+
+    def fit(self, sample: Sample, task: Task) -> Blur:
+        from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
+
+        height, width = sample.shape[1:]
+        if self.kernel_size and 2 * self.kernel_size > min(height, width):
+            raise RestoreError(
+                f"kernel_size {self.kernel_size} is more than half of this {height} × {width} "
+                "image; choose a smaller one, or leave it out to estimate it."
+            )
+        crops = sample.crops()
+        sigma = white_sigma(crops) if self.sigma is None else self.sigma / sample.scale
+        if not crops or min(height, width) < 32:
+            return Blur(np.ones((1, 1), np.float32), sigma)
+        window = tuple(slice(max(n - 512, 0) // 2, (n + 512) // 2) for n in (height, width))
+        size = self.kernel_size or min(31, min(height, width) // 4 | 1)
+        return Blur(estimate_kernel(sample.read(window).mean(axis=0), size, task), sigma)
+
+    def findings(self, fit: Blur, sample: Sample) -> Findings:
+        estimates = {
+            "blur_found": fit.kernel.size > 1,
+            "kernel_size": len(fit.kernel),
+            "sigma": fit.sigma * sample.scale,
+        }
+        return Findings(estimates, fit.kernel)
+
+    def footprint(self, fit: Blur) -> Footprint:
+        return Footprint(halo=(3 * len(fit.kernel),) * 2, tile=(_TILE, _TILE))
+
+    def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
+        from napari_restore.numerics.deconvolution import deconvolve, prior_weight
+
+        if fit.kernel.size == 1:
+            return tile
+
+        def restore(plane: Pixels, task: Task) -> Pixels:
+            return deconvolve(plane, fit.kernel, prior_weight(fit.sigma), self.log_weight, task)
+
+        return np.stack(list(task.map(restore, list(tile))))
