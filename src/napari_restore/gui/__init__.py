@@ -1,0 +1,1 @@
+"""The napari widgets: the only code that knows napari and Qt."""

@@ -1,0 +1,103 @@
+"""What a layer's axes mean, and the controls with which users correct that."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from magicgui.widgets import ComboBox, Container
+from napari.layers import Image
+
+from napari_restore import io
+from napari_restore.pipeline.axes import UNKNOWN, spatial_axes
+
+_ROLES = {
+    "T": "time",
+    "C": "channel",
+    "Z": "Z (depth)",
+    "Y": "Y",
+    "X": "X",
+    "S": "RGB samples",
+    UNKNOWN: "plane by plane",
+}
+_LABELS = {
+    "T": ("t", "time", "frame", "frames", "timepoint"),
+    "C": ("c", "ch", "channel", "channels"),
+    "Z": ("z", "depth", "slice", "slices"),
+    "Y": ("y", "row", "rows"),
+    "X": ("x", "col", "column", "columns"),
+}
+
+
+def layer_axes(layer: Image) -> str:
+    """Return a letter for each of a layer's dimensions (RGB is not one).
+
+    The axis labels decide, then the file that the layer came from, then the units.
+    """
+    by_label = {label: letter for letter, labels in _LABELS.items() for label in labels}
+    letters = [by_label.get(str(label).lower(), UNKNOWN) for label in layer.axis_labels]
+
+    def offer(n: int, letter: str) -> None:
+        if letters[n] == UNKNOWN and letter in _ROLES and letter not in letters:
+            letters[n] = letter
+
+    if (header := _file_header(layer)) is not None:
+        for n, letter in enumerate(header.axes[: layer.ndim]):
+            offer(n, letter)
+    for letter in "XY":
+        for n in reversed(range(layer.ndim)):
+            offer(n, letter)
+    for n in reversed(range(layer.ndim)):
+        quantity = 1 * layer.units[n]
+        offer(n, "Z" if quantity.check("[length]") else "T" if quantity.check("[time]") else "")
+    return "".join(letters)
+
+
+def layer_spacing(layer: Image, axes: str) -> tuple[float, ...] | None:
+    """Return the micrometres per pixel of the spatial axes, or None if they are unknown.
+
+    A scale without units is taken as it is, since only its ratios affect a result.
+    """
+    steps = [
+        abs(layer.scale[axes.index(a)]) * layer.units[axes.index(a)] for a in spatial_axes(axes)
+    ]
+    if all(step.check("[length]") for step in steps):
+        return tuple(float(step.to("um").magnitude) for step in steps)
+    if any(step.magnitude != 1 for step in steps):
+        return tuple(float(step.magnitude) for step in steps)
+    header = _file_header(layer)
+    return header.spacing if header and spatial_axes(header.axes) == spatial_axes(axes) else None
+
+
+def _file_header(layer: Image) -> io.Header | None:
+    """Read the axes and spacing that napari's own TIFF reader drops."""
+    path = Path(layer.source.path or "")
+    if path.suffix.lower() in io.TIFF_SUFFIXES:
+        with suppress(OSError, ValueError):  # the file may have moved or changed since
+            header = io.read_tiff_header(path)
+            if header.shape == tuple(layer.data.shape):
+                return header
+    return None
+
+
+class AxisRoles(Container[ComboBox]):
+    """A choice of role for each axis of a layer. A plain 2D layer needs none."""
+
+    def __init__(self) -> None:
+        super().__init__(name="axes", label="axes", labels=False)
+        self.margins = (0, 0, 0, 0)
+        self._rgb = False
+
+    def describe(self, layer: Image | None) -> None:
+        """Fill in the roles from `layer`."""
+        self.clear()
+        self._rgb = layer is not None and layer.rgb
+        if layer is not None:
+            for letter, length in zip(layer_axes(layer), layer.data.shape, strict=False):
+                choices = [(f"{role}  ·  {length}", key) for key, role in _ROLES.items()]
+                tooltip = f"What the axis of length {length} holds. Channels are never mixed."
+                self.append(ComboBox(choices=choices, value=letter, tooltip=tooltip))
+        self.visible = len(self) > 2
+
+    @property
+    def value(self) -> str:
+        """The axes of the layer's data, as `napari_restore.run` takes them."""
+        return "".join(choice.value for choice in self) + "S" * self._rgb

@@ -1,0 +1,117 @@
+"""Controls for a method's parameters."""
+
+import math
+import statistics
+from typing import Any
+
+from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, SpinBox
+from magicgui.widgets.bases import ValueWidget, Widget
+
+from napari_restore.contract import Filter
+from napari_restore.estimates import estimated
+from napari_restore.params import Parameter, RestoreError, parameters
+
+_LARGEST_INT = 2**31 - 1
+
+
+class Field(Container[Widget]):
+    """One parameter: its control, and an "auto" box if it can be estimated."""
+
+    def __init__(self, parameter: Parameter) -> None:
+        self.parameter = parameter
+        self.control = _control(parameter)
+        self.auto = CheckBox(text="auto", value=parameter.default is None, name="auto")
+        super().__init__(
+            widgets=[self.control, self.auto] if parameter.optional else [self.control],
+            layout="horizontal",
+            labels=False,
+            name=parameter.name,
+            label=parameter.name.replace("_", " "),
+            # As rich text, a tooltip is wrapped.
+            tooltip=f"<p>{parameter.help}</p>",
+        )
+        self.margins = (0, 0, 0, 0)
+        self.auto.changed.connect(self._follow_auto)
+        self.value = parameter.default
+        self._follow_auto()
+
+    @property
+    def value(self) -> Any:
+        """The parameter's value, or None for "auto"."""
+        if self.auto.value:
+            return None
+        try:
+            return self.parameter.kind(self.control.value)
+        except ValueError:
+            raise RestoreError(
+                f"{self.label} is {self.control.value!r}; type a number such as 12.5 or 4e-4."
+            ) from None
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self.auto.value = value is None
+        if value is not None:
+            self.control.value = value
+
+    def show_estimate(self, values: list[Any]) -> None:
+        """Put the typical estimate in the greyed control, as a start for setting it by hand."""
+        limits = self.parameter.limits
+        usable = [value for value in values if limits.low <= value <= limits.high]
+        if self.auto.value and usable:
+            self.control.value = self.parameter.kind(float(f"{statistics.median_low(usable):.4g}"))
+
+    def _follow_auto(self) -> None:
+        self.control.enabled = not self.auto.value
+        if isinstance(self.control, SpinBox) and self.parameter.optional:
+            # Until there is an estimate, the lowest value is only a stand-in.
+            self.control.native.setSpecialValueText(" " if self.auto.value else "")
+
+
+def _control(parameter: Parameter) -> ValueWidget[Any]:
+    low, high = parameter.limits.low, parameter.limits.high
+    if parameter.kind is bool:
+        return CheckBox(text="")
+    if parameter.kind is int:
+        step = 2 if parameter.limits.odd else 1
+        return SpinBox(value=int(low), min=int(low), max=int(min(high, _LARGEST_INT)), step=step)
+    if math.isinf(high):  # in the image's units, so no number of decimals suits every image
+        return LineEdit()
+    box = FloatSpinBox(value=low, min=low, max=high, step=0.05)
+    box.native.setDecimals(4)
+    return box
+
+
+class Form:
+    """The fields of a method.
+
+    Attributes
+    ----------
+    fields
+        Each parameter's field, by name.
+    rows
+        The widgets to show, with the advanced fields behind a check box.
+    """
+
+    def __init__(self, method: type[Filter[Any]]) -> None:
+        self._method = method
+        self.fields = {parameter.name: Field(parameter) for parameter in parameters(method)}
+        self._advanced = [field for field in self.fields.values() if field.parameter.advanced]
+        self._unfold = CheckBox(text="advanced", name="advanced", tooltip="Show more settings.")
+        self._unfold.changed.connect(self.fold)
+        self.rows: list[Widget] = [f for f in self.fields.values() if not f.parameter.advanced]
+        if self._advanced:
+            self.rows += [self._unfold, *self._advanced]
+
+    def fold(self) -> None:
+        """Show or hide the advanced fields, as the check box says."""
+        for field in self._advanced:
+            field.visible = self._unfold.value
+
+    def method(self) -> Filter[Any]:
+        """Return the method as the controls describe it."""
+        return self._method(**{name: field.value for name, field in self.fields.items()})
+
+    def show_estimates(self, step: dict[str, Any]) -> None:
+        """Show the estimates of a recipe step in the fields that are on "auto"."""
+        for name, field in self.fields.items():
+            field.show_estimate(estimated(step, name))

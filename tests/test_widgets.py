@@ -1,0 +1,216 @@
+"""The widgets, driven in a real napari window."""
+
+import threading
+
+import dask.array as da
+import npe2
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+
+import napari_restore as nr
+from napari_restore.algorithms import METHODS
+from napari_restore.gui import method_widget, widgets
+from napari_restore.gui.axes import layer_axes, layer_spacing
+
+PLUGIN = "napari-restore"
+MANIFEST = npe2.PluginManifest.from_distribution(PLUGIN).contributions
+WIDGET_NAMES = {widget.command: widget.display_name for widget in MANIFEST.widgets}
+
+
+@pytest.fixture
+def viewer(make_napari_viewer):
+    return make_napari_viewer(show=True)
+
+
+@pytest.fixture
+def dock(viewer):
+    def open_widget(method=nr.LPGPCA):
+        name = WIDGET_NAMES[f"{PLUGIN}.{method.name.replace('-', '_')}"]
+        return viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+
+    return open_widget
+
+
+@pytest.fixture
+def finish(qtbot):
+    def click_and_wait(widget):
+        widget.run_button.native.click()
+        qtbot.waitUntil(lambda: widget.run_button.enabled, timeout=120_000)
+
+    return click_and_wait
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Hold runs half-way until `release` is set; `ended` tells that the thread has left."""
+
+    class Held:
+        reached, release, ended = threading.Event(), threading.Event(), threading.Event()
+        cancelled = False
+
+    def run(*arguments, progress, **options):
+        try:
+            while not Held.release.wait(0.01):
+                Held.reached.set()
+                progress(0.5)
+            return nr.run(*arguments, progress=progress, **options)
+        except nr.Cancelled:
+            Held.cancelled = True
+            raise
+        finally:
+            Held.ended.set()
+
+    monkeypatch.setattr(method_widget, "run", run)
+    yield Held
+    Held.release.set()
+
+
+def test_manifest_has_a_widget_and_a_menu_entry_for_each_method():
+    commands = {command.id: command.python_name for command in MANIFEST.commands}
+    named = {getattr(widgets, commands[command].split(":")[1]).method for command in WIDGET_NAMES}
+    assert named == set(METHODS)
+    assert {item.command for item in MANIFEST.menus[f"{PLUGIN}/restore"]} == set(WIDGET_NAMES)
+
+
+def test_every_sample_opens(viewer):
+    for sample in MANIFEST.sample_data:
+        layers = viewer.open_sample(PLUGIN, sample.key)
+        assert all(np.ptp(layer.data) > 0 for layer in layers)
+        viewer.layers.clear()
+    nuclei, _ = viewer.open_sample(PLUGIN, "cells")
+    assert layer_axes(nuclei) == "ZYX"
+    assert layer_spacing(nuclei, "ZYX") == pytest.approx((0.3, 0.1, 0.1))
+
+
+def test_run_adds_a_calibrated_layer_equal_to_python(viewer, dock, finish, method, degraded):
+    widget = dock(type(method))
+    source = viewer.add_image(
+        np.uint16([degraded, degraded[::-1]]),
+        scale=(2, 0.1, 0.1),
+        translate=(0, 5, -3),
+        units=("s", "um", "um"),
+        axis_labels=("time", "y", "x"),
+        colormap="green",
+        contrast_limits=(20, 90),
+        metadata={"owner": "lab"},
+    )
+    assert widget.form.method() == method
+    assert all(field.tooltip for field in widget.form.fields.values())
+    finish(widget)
+    expected = nr.run(source.data, method, axes="TYX", spacing=(0.1, 0.1))
+    result = viewer.layers[-1]
+    assert_array_equal(result.data, expected.image)
+    assert result.metadata == {"owner": "lab", "recipe": expected.recipe}
+    assert source.metadata == {"owner": "lab"}
+    for name in ("scale", "translate", "units", "axis_labels", "contrast_limits"):
+        assert tuple(getattr(result, name)) == tuple(getattr(source, name))
+    assert result.colormap.name == "green"
+    assert "sigma: " in widget.status.value
+    assert float(widget.form.fields["sigma"].control.value) == pytest.approx(1, rel=0.3)
+    assert widget.kernel.visible == (expected.kernel is not None)
+    if expected.kernel is not None:
+        assert_array_equal(viewer.layers[-2].data, expected.kernel)
+        assert viewer.layers[-2].units == source.units
+        assert widget.kernel.native.pixmap().height() > 3 * expected.kernel.shape[-2]
+
+    count = len(viewer.layers)
+    finish(widget)
+    assert len(viewer.layers) == 2 * count - 1
+    assert widget.image.value.name == source.name
+
+
+def test_multiscale_dask_rgb_uses_the_finest_level(viewer, dock, finish, rng):
+    image = rng.normal(100, 10, (64, 80, 3)).astype(np.uint8)
+    layer = viewer.add_image([da.from_array(image[::n, ::n]) for n in (1, 2, 4)], rgb=True)
+    finish(dock())
+    assert viewer.layers[-1].rgb
+    assert_array_equal(viewer.layers[-1].data, nr.run(image, nr.LPGPCA(), axes="YXS").image)
+    assert_array_equal(viewer.layers[-1].data, nr.run(layer.data, nr.LPGPCA(), axes="YXS").image)
+
+
+def test_an_additive_source_is_hidden_behind_its_result(viewer, dock, finish, degraded):
+    source = viewer.add_image(degraded, blending="additive")
+    finish(dock())
+    assert not source.visible
+    assert viewer.layers[-1].blending == "additive"
+
+
+@pytest.mark.parametrize("sigma", [0.0004, 2.5e-9, 40000.5])
+def test_typed_values_arrive_unrounded(dock, sigma):
+    widget = dock()
+    widget.form.fields["sigma"].value = sigma
+    assert widget.form.method() == nr.LPGPCA(sigma=sigma)
+
+
+def test_axis_roles_come_from_labels_units_or_the_file(viewer, dock, tmp_path):
+    stack = np.zeros((2, 3, 8, 9), np.uint16)
+    assert layer_axes(viewer.add_image(stack)) == "QQYX"
+    assert layer_axes(viewer.add_image(stack, axis_labels=("Channel", "y", "x", "t"))) == "CYXT"
+    assert layer_axes(viewer.add_image(stack, units=("s", "um", "um", "um"))) == "TZYX"
+    metadata = {"axes": "ZCYX", "unit": "um", "spacing": 2}
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, resolution=(4, 4), metadata=metadata)
+    (layer,) = viewer.open(tmp_path / "a.tif", plugin="napari")
+    assert dock().axes.value == "ZCYX"
+    assert_allclose(layer_spacing(layer, "ZCYX"), (2, 0.25, 0.25))
+
+
+def test_run_works_again_after_errors(viewer, dock, finish, degraded):
+    widget = dock(nr.BlindDeblur)
+    finish(widget)
+    assert "open an image" in widget.status.value
+    viewer.add_image(degraded)
+    fields = widget.form.fields
+    fields["sigma"].value = "much"
+    finish(widget)
+    assert "type a number" in widget.status.value
+    fields["sigma"].value, fields["kernel_size"].value = None, 151
+    finish(widget)
+    assert "kernel_size 151" in widget.status.value
+    fields["kernel_size"].value = 15
+    finish(widget)
+    assert len(viewer.layers) == 3
+
+
+def test_a_fault_in_the_engine_is_shown(viewer, dock, finish, degraded, monkeypatch):
+    def fail(*arguments, **options):
+        raise RuntimeError("out of luck")
+
+    reported = []
+    monkeypatch.setattr(method_widget, "run", fail)
+    manager = type(method_widget.notification_manager)
+    monkeypatch.setattr(manager, "receive_error", lambda _, kind, *rest: reported.append(kind))
+    viewer.add_image(degraded)
+    widget = dock()
+    finish(widget)
+    assert (widget.status.value, reported) == ("out of luck", [RuntimeError])
+
+
+@pytest.mark.parametrize("action", ["cancel", "close"])
+def test_cancel_and_closing_the_dock_stop_the_work(viewer, dock, qtbot, held, degraded, action):
+    viewer.add_image(degraded)
+    widget = dock()
+    widget.run_button.native.click()
+    qtbot.waitUntil(lambda: widget.progress.value == 50)
+    assert not widget.run_button.enabled
+    if action == "cancel":
+        widget.cancel_button.native.click()
+    else:
+        viewer.window.remove_dock_widget(widget.native)
+    qtbot.waitUntil(held.ended.is_set)
+    assert held.cancelled
+    assert widget.run_button.enabled
+    assert len(viewer.layers) == 1
+
+
+def test_the_result_arrives_even_if_the_source_is_removed(viewer, dock, qtbot, held, degraded):
+    viewer.add_image(degraded, name="cell", scale=(3, 3))
+    widget = dock()
+    widget.run_button.native.click()
+    qtbot.waitUntil(held.reached.is_set)
+    viewer.layers.clear()
+    held.release.set()
+    qtbot.waitUntil(lambda: widget.run_button.enabled, timeout=120_000)
+    (result,) = viewer.layers
+    assert (result.name, tuple(result.scale)) == ("cell (LPG-PCA)", (3, 3))
