@@ -72,7 +72,8 @@ def shrink(
     def estimate(members: Indices, canvas: Canvas) -> None:
         _shrink_groups(flat_target, flat_basis, variances, members, groups.patch, gain, canvas)
 
-    return groups.average(estimate, task)
+    # Averaging the changes, not the estimates, keeps float32 rounding far below the noise.
+    return target + groups.average(estimate, task)
 
 
 @kernel
@@ -104,13 +105,12 @@ def _shrink_groups(
         if basis.ctypes.data != target.ctypes.data:
             gather(target, members, patch, patches)
             centre(patches, count, pitch, mean)
-        multiply(mixing, patches, count, count, pitch, work)
         for n in range(count):
-            for j in range(0, pitch, LANES):
-                store(work, n * pitch + j, load(work, n * pitch + j) + load(mean, j))
             # An estimate that lets less noise through counts for more.
             passed = squared_length(mixing, n * count, count) + 1 / count
             put(weights, n, 1 if gain.cuts else 1 / (passed * passed))
+            put(mixing, n * count + n, item(mixing, n * count + n) - 1)
+        multiply(mixing, patches, count, count, pitch, work)
         scatter(work, weights, members, patch, canvas)
 
 
