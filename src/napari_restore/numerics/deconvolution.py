@@ -1,56 +1,161 @@
 """Deconvolution with a known kernel and an unknown boundary."""
 
+import math
+
 import numpy as np
 
 from napari_restore.contract import Pixels, Task
+from napari_restore.numerics.grouping import Grouping
+from napari_restore.numerics.groups import Groups
 from napari_restore.numerics.jit import kernel
-from napari_restore.numerics.periodic import Grid, gradient, gradient_adjoint, power
+from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_adjoint, power
+from napari_restore.numerics.shrinkage import Gain, shrink
 
-_ROUNDS = 20
-# The threshold of both shrinkages. It sets the speed of convergence, and not the solution.
-_SHRINKAGE = np.float32(0.025)
+_ROUNDS = 16
+_PATCH_ROUNDS = 2
+_GROUPING = Grouping(patch=(8, 8), stride=(6, 6), reach=(8, 8), size=32)
+# Both shrinkages use this threshold, which sets how fast the solver converges.
+_THRESHOLD = 0.03
+# No kernel is exact, so even an image without noise misses the model by this much.
+_MODEL_ERROR = 0.006
+_WEIGHT = 0.6
+_OUTLIER = 0.02
+_PATCH_VARIANCE = 0.175
 
 
 def prior_weight(sigma: float) -> float:
-    """Return the weight of the prior that suits white noise of `sigma`, for values in 0..1."""
-    return 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
+    """Return the weight of a gradient prior that suits noise of `sigma`, for values in 0..1."""
+    return 4e-4 + 0.06 * sigma + 4 * sigma**2
 
 
-def deconvolve(plane: Pixels, blur: Pixels, weight: float, log_weight: float, task: Task) -> Pixels:
-    """Minimise ``½‖M(k∗x) − b‖² + weight·(‖∇x‖₁ + log_weight·‖LoG∗x‖₁)`` by ADMM."""
-    grid = Grid(plane.shape, 2 * max(blur.shape))
-    transfer = grid.transfer(blur)
-    coupling = np.float32(weight) / _SHRINKAGE
-    log_coupling = coupling * np.float32(log_weight)
-    gain = 1 / (power(transfer) + coupling * grid.laplacian + log_coupling * grid.log**2)
-    data = sharp = grid.extended(plane)
-    spectrum = grid.forward(sharp)
-    field, dual = np.zeros((2, 2, *grid.shape), np.float32)
-    pull, log_dual = np.zeros((2, *grid.shape), np.float32)
-    for done in range(_ROUNDS):
-        task.report(done / _ROUNDS)
-        gradient(sharp, field)
-        _shrink_gradient(field.reshape(2, -1), dual.reshape(2, -1), _SHRINKAGE)
-        gradient_adjoint(field, pull)
-        response = grid.inverse(spectrum * grid.log) + log_dual
-        log_dual = response.clip(-_SHRINKAGE, _SHRINKAGE)
-        spectrum = gain * (
-            transfer.conj() * grid.forward(data)
-            + coupling * grid.forward(pull)
-            + log_coupling * grid.log * grid.forward(response - 2 * log_dual)
+class Solver:
+    """Iterative shrinkage (ADMM) for ``½‖M(k∗x) − b‖² + weight·(Σφ(|∇x|) + log_weight·‖LoG∗x‖₁)``.
+
+    ``M`` keeps the observed pixels. The rest of the grid is free, so the image's border does not
+    ring. No term of the prior sees the mean of ``x``, which makes the solver unbiased.
+
+    Parameters
+    ----------
+    plane, blur
+        The observed image ``b`` and the kernel ``k``: odd-sized, centred and summing to 1.
+    weight, log_weight
+        The strength of the prior, and that of its Laplacian-of-Gaussian term within it.
+    knee
+        ``φ(g) = knee·log(1 + g/knee)`` spares edges steeper than this. The default gives total
+        variation, ``φ(g) = g``.
+
+    Attributes
+    ----------
+    grid
+        The periodic grid on which the following live.
+    sharp, data, transfer
+        The spectra of ``x``, of ``b`` with its unobserved margin filled in, and of ``k``.
+    gain
+        The inverse of the quadratic step's curvature. Times the noise variance, it approximates
+        the variance of ``x`` at each frequency.
+    """
+
+    def __init__(
+        self, plane: Pixels, blur: Pixels, weight: float, log_weight: float, knee: float = math.inf
+    ) -> None:
+        self.grid = grid = Grid(plane.shape, max(blur.shape) * 3 // 2)
+        self._plane, self._knee = plane, knee
+        self._coupling = np.float32(weight / _THRESHOLD)
+        self._log_coupling = self._coupling * np.float32(log_weight) * grid.log
+        self._prior_curvature = self._coupling * grid.laplacian + self._log_coupling * grid.log
+        self._field, self._dual = np.zeros((2, 2, *grid.shape), np.float32)
+        self._pull, self._log_dual = np.zeros((2, *grid.shape), np.float32)
+        self.data = grid.forward(grid.extended(plane))
+        self.use_kernel(blur)
+        self.sharp: Spectrum = self._matched * self.gain
+
+    def use_kernel(self, blur: Pixels) -> None:
+        """Go on with another kernel."""
+        self.transfer = self.grid.transfer(blur)
+        self.gain = 1 / (power(self.transfer) + self._prior_curvature)
+        self._matched = self.transfer.conj() * self.data
+
+    def step(self) -> None:
+        """Shrink the gradients and the LoG response, then fit the image to them and the data."""
+        grid = self.grid
+        gradient(grid.inverse(self.sharp), self._field)
+        _shrink_gradient(
+            self._field.reshape(2, -1),
+            self._dual.reshape(2, -1),
+            np.float32(_THRESHOLD),
+            np.float32(1 / self._knee),
         )
-        sharp = grid.inverse(spectrum)
-        data = grid.inverse(spectrum * transfer)
-        data[grid.observed] = plane
+        gradient_adjoint(self._field, self._pull)
+        total = self._coupling * grid.forward(self._pull) + self._matched
+        if self._log_coupling.any():
+            response = grid.inverse(self.sharp * grid.log) + self._log_dual
+            self._log_dual = response.clip(-_THRESHOLD, _THRESHOLD)
+            total += self._log_coupling * grid.forward(response - 2 * self._log_dual)
+        self.sharp = total * self.gain
+
+    def refill(self, tolerance: float) -> None:
+        """Fill the margin with the blurred estimate, and bring outliers within `tolerance` of it.
+
+        This makes the data term Huber's, so that hot and saturated pixels do not ring.
+        """
+        filled = self.grid.inverse(self.sharp * self.transfer)
+        observed = filled[self.grid.observed]
+        observed += (self._plane - observed).clip(-tolerance, tolerance)
+        self.data = self.grid.forward(filled)
+        self._matched = self.transfer.conj() * self.data
+
+
+def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
+    """Undo a known blur, with the priors of `Solver` and then with groups of similar patches.
+
+    Parameters
+    ----------
+    plane
+        The blurred image, with values of about 0 to 1 and at least 8 pixels a side.
+    blur
+        The kernel: odd-sized, centred and summing to 1.
+    sigma
+        The standard deviation of the noise.
+    log_weight
+        The strength of the Laplacian-of-Gaussian prior, as a multiple of the gradient prior's.
+    task
+        Progress and threads.
+    """
+    solver = Solver(plane, blur, _WEIGHT * prior_weight(sigma), log_weight)
+    tolerance = _OUTLIER + 4 * sigma
+    for done in range(_ROUNDS):
+        task.report(0.6 * done / _ROUNDS)
+        solver.step()
+        solver.refill(tolerance)
+
+    grid, error = solver.grid, math.hypot(sigma, _MODEL_ERROR)
+    coupling = np.float32(4 * error)
+    sharp = grid.inverse(solver.sharp)
+    groups = Groups(plane.shape, _GROUPING)
+    groups.match(sharp[np.newaxis, *grid.observed], task.part(0.6, 0.7))
+    for done in range(_PATCH_ROUNDS):
+        total = solver.transfer.conj() * solver.data + coupling * grid.forward(sharp)
+        basis, sharp = sharp, grid.inverse(total / (power(solver.transfer) + coupling))
+        part = task.part(0.7, 1).part(done / _PATCH_ROUNDS, (done + 1) / _PATCH_ROUNDS)
+        sharp[grid.observed] = shrink(
+            groups,
+            sharp[grid.observed],
+            basis[grid.observed],
+            _PATCH_VARIANCE * error,
+            Gain(1.0),
+            part,
+        )
     return sharp[grid.observed]
 
 
 @kernel
-def _shrink_gradient(field: Pixels, dual: Pixels, threshold: np.float32) -> None:
+def _shrink_gradient(field: Pixels, dual: Pixels, threshold: np.float32, bend: np.float32) -> None:
+    """Shrink ``field + dual``: what is removed goes to `dual`, the rest minus that to `field`."""
     one = np.float32(1)
     for n in range(field.shape[1]):
         down, across = field[0, n] + dual[0, n], field[1, n] + dual[1, n]
-        removed = min(one, threshold / np.sqrt(down * down + across * across + np.float32(1e-20)))
+        length = np.sqrt(down * down + across * across + np.float32(1e-20))
+        removed = min(one, threshold / (length * (one + bend * length)))
         dual[0, n], dual[1, n] = down * removed, across * removed
         kept = one - removed - removed
         field[0, n], field[1, n] = down * kept, across * kept

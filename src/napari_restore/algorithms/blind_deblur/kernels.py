@@ -1,28 +1,39 @@
 """Fitting, cleaning and resampling blur kernels. They are square, odd-sized and sum to 1."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics.jit import kernel
+from napari_restore.numerics.periodic import Grid, Spectrum
+
+_SWEEPS = 12
+
+
+def identity() -> Pixels:
+    """Return the kernel of no blur."""
+    return np.ones((1, 1), np.float32)
+
+
+def fitted(grid: Grid, curvature: Pixels, correlation: Spectrum, start: Pixels) -> Pixels:
+    """Minimise ``Σ ½·curvature·|K|² − Re(correlation·conj(K))`` over kernels without negative taps.
+
+    The sum runs over the frequencies of `grid`. The search begins at `start` and keeps its size;
+    `start` comes back if the data support no kernel at all.
+    """
+    size = len(start)
+    taps = _descend(
+        grid.lags(curvature, 2 * size - 1), grid.lags(correlation, size), start, _SWEEPS
+    )
+    return _normalised(taps) if taps.max() > 0 else start
 
 
 @kernel
-def least_squares(
-    autocorrelation: Pixels, correlation: Pixels, start: Pixels, sweeps: int
-) -> Pixels:
-    """Minimise ``½ kᵀAk − cᵀk`` over ``k ≥ 0`` by coordinate descent.
-
-    Parameters
-    ----------
-    autocorrelation
-        ``A`` is convolution with this array, of side ``2n − 1`` for a kernel of side ``n``.
-    correlation, start
-        ``c``, and the kernel to start from.
-    sweeps
-        How many times to visit each tap.
-    """
+def _descend(autocorrelation: Pixels, correlation: Pixels, start: Pixels, sweeps: int) -> Pixels:
+    """Coordinate descent, one tap at a time. A tap that stays at zero costs almost nothing."""
     size = len(start)
     pitch = 2 * size - 1
     lags = autocorrelation.ravel()
@@ -36,9 +47,8 @@ def least_squares(
     for sweep in range(sweeps + 1):
         for y in range(size):
             for x in range(size):
-                step = max(residual[y * pitch + x] / curvature, -taps[y, x])
-                if sweep == 0:
-                    step = start[y, x]
+                best = max(residual[y * pitch + x] / curvature, -taps[y, x])
+                step = best if sweep else start[y, x]
                 if step != 0:
                     taps[y, x] += step
                     column = lags[(size - 1 - y) * pitch + size - 1 - x :]
@@ -60,10 +70,21 @@ def centroid(blur: Pixels) -> NDArray[np.float64]:
     return np.array([blur.sum(axis=1), blur.sum(axis=0)]) @ _places(len(blur))
 
 
-def resampled(blur: Pixels, size: int, zoom: float, centre: NDArray[np.float64]) -> Pixels:
-    """Magnify `blur` about `centre` onto `size` taps a side, with linear interpolation."""
+def radius(blur: Pixels) -> float:
+    """Return the root-mean-square distance of the mass from its centre."""
+    squares = (blur.sum(axis=0) + blur.sum(axis=1)) @ _places(len(blur)) ** 2
+    return math.sqrt(max(squares - (centroid(blur) ** 2).sum(), 0))
+
+
+def reach(blur: Pixels) -> float:
+    """Return how far the furthest tap lies from the centre of mass, along either axis."""
+    return float(np.abs(np.argwhere(blur) - len(blur) // 2 - centroid(blur)).max())
+
+
+def centred(blur: Pixels, size: int, zoom: float = 1) -> Pixels:
+    """Put the centre of mass in the middle of `size` taps a side, magnifying by `zoom`."""
     distances = np.subtract.outer(_places(size) / zoom, _places(len(blur)))
-    rows, columns = (np.maximum(1 - np.abs(distances + offset), 0) for offset in centre)
+    rows, columns = (np.maximum(1 - np.abs(distances + offset), 0) for offset in centroid(blur))
     return _normalised(rows @ blur @ columns.T)
 
 

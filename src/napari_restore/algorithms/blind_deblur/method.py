@@ -9,6 +9,7 @@ from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample,
 from napari_restore.numerics.noise import white_sigma
 from napari_restore.params import Advanced, Range, RestoreError
 
+_SMALLEST_KERNEL = 3
 _TILE = 1024
 
 
@@ -39,14 +40,14 @@ class BlindDeblur(Filter[Blur]):
 
     name: ClassVar[str] = "blind-deblur"
     title: ClassVar[str] = "Blind deblurring"
-    fit_share: ClassVar[float] = 0.6
+    fit_share: ClassVar[float] = 0.75
 
-    kernel_size: Annotated[int | None, Range(3, 151, odd=True)] = None
-    log_weight: Annotated[float, Range(0, 10)] = 0.5
+    kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
+    log_weight: Annotated[float, Range(0, 10)] = 0.4
     sigma: Annotated[float | None, Range(0), Advanced()] = None
 
     def fit(self, sample: Sample, task: Task) -> Blur:
-        from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
+        from napari_restore.algorithms.blind_deblur.search import find_kernel
 
         height, width = sample.shape[1:]
         if self.kernel_size and 2 * self.kernel_size > min(height, width):
@@ -54,32 +55,28 @@ class BlindDeblur(Filter[Blur]):
                 f"kernel_size {self.kernel_size} is more than half of this {height} × {width} "
                 "image; choose a smaller one, or leave it out to estimate it."
             )
-        crops = sample.crops()
-        sigma = white_sigma(crops) if self.sigma is None else self.sigma / sample.scale
-        if not crops or min(height, width) < 32:
-            return Blur(np.ones((1, 1), np.float32), sigma)
-        window = tuple(slice(max(n - 512, 0) // 2, (n + 512) // 2) for n in (height, width))
-        size = self.kernel_size or min(31, min(height, width) // 4 | 1)
-        return Blur(estimate_kernel(sample.read(window).mean(axis=0), size, task), sigma)
+        sigma = white_sigma(sample.crops()) if self.sigma is None else self.sigma / sample.scale
+        return Blur(find_kernel(sample, self.kernel_size, self.log_weight, task), sigma)
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
+        size = max(self.kernel_size or _SMALLEST_KERNEL, len(fit.kernel))
         estimates = {
             "blur_found": fit.kernel.size > 1,
-            "kernel_size": len(fit.kernel),
+            "kernel_size": size,
             "sigma": fit.sigma * sample.scale,
         }
-        return Findings(estimates, fit.kernel)
+        return Findings(estimates, np.pad(fit.kernel, (size - len(fit.kernel)) // 2))
 
     def footprint(self, fit: Blur) -> Footprint:
         return Footprint(halo=(3 * len(fit.kernel),) * 2, tile=(_TILE, _TILE))
 
     def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
-        from napari_restore.numerics.deconvolution import deconvolve, prior_weight
+        from napari_restore.numerics.deconvolution import deconvolve
 
         if fit.kernel.size == 1:
             return tile
 
         def restore(plane: Pixels, task: Task) -> Pixels:
-            return deconvolve(plane, fit.kernel, prior_weight(fit.sigma), self.log_weight, task)
+            return deconvolve(plane, fit.kernel, fit.sigma, self.log_weight, task)
 
         return np.stack(list(task.map(restore, list(tile))))

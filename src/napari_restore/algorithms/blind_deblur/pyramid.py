@@ -6,65 +6,51 @@ import numpy as np
 from scipy import ndimage
 
 from napari_restore.algorithms.blind_deblur import kernels
+from napari_restore.algorithms.blind_deblur.edges import fit_to_edges
+from napari_restore.algorithms.blind_deblur.texture import fit_to_texture
 from napari_restore.contract import Pixels, Task
-from napari_restore.numerics.jit import kernel
-from napari_restore.numerics.periodic import Grid, gradient, gradient_adjoint, power
 
 _ZOOM = math.sqrt(2)
+_COARSEST_SIZE = 5
 _ALTERNATIONS = 5
+# An edge costs less and less, so that the strongest edges decide first and finer ones join in.
+_FIRST_COST = 8e-3
+_LAST_COST = 8e-4
+_ANTIALIAS = 0.45
+_SLACK = 4.0
+_EXPONENT = 0.9
 
 
-def estimate_kernel(plane: Pixels, size: int, task: Task) -> Pixels:
-    """Alternate between sharp edges and the kernel that blurs them into `plane`."""
-    levels = max(int(math.log(size / 5, _ZOOM)), 0) + 1
-    blur = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32) / 16
-    edge_cost = 8e-3
-    for level in reversed(range(levels)):
-        task.report(0.5 ** (level + 1))
-        scale = _ZOOM**-level
+def estimate_kernel(
+    plane: Pixels, size: int, sigma: float, log_weight: float, task: Task
+) -> Pixels:
+    """Return the most probable kernel of at most `size` taps a side, centred on its mass."""
+    levels = max(int(math.log(size / _COARSEST_SIZE, _ZOOM)), 0) + 1
+    costs = np.geomspace(_FIRST_COST, _LAST_COST, levels * _ALTERNATIONS).reshape(levels, -1)
+    blur = np.outer([0.25, 0.5, 0.25], [0.25, 0.5, 0.25]).astype(np.float32)
+    compressed = np.maximum(plane + 0.05, 0) ** np.float32(_EXPONENT)
+    for level in range(levels):
+        scale = _ZOOM ** (level + 1 - levels)
+        part = task.part(scale**2 / 2 if level else 0, scale**2)
+        small, noise = _reduced(compressed, sigma, scale) if scale < 1 else (plane, sigma)
         side = math.ceil(size * scale) | 1
-        blur = kernels.resampled(blur, side, _ZOOM, kernels.centroid(blur))
-        small = ndimage.zoom(
-            ndimage.gaussian_filter(plane, 0.45 * math.sqrt(scale**-2 - 1)), scale, order=1
+        if level:
+            # Taps far from the path found so far could only fit noise.
+            side = min(side, 2 * math.ceil(kernels.reach(blur) * _ZOOM + _SLACK) + 1)
+        blur = kernels.centred(blur, side, _ZOOM if level else 1)
+        blur = fit_to_edges(small, blur, noise, costs[level], log_weight, part.part(0, 0.65))
+        blur = fit_to_texture(
+            small, kernels.centred(blur, side), noise, log_weight, part.part(0.65, 1)
         )
-        grid = Grid(small.shape, side)
-        data = grid.extended(small)
-        spectrum = grid.forward(data)
-        inner = (slice(None), *(slice(side // 2, n - side // 2 - 1) for n in small.shape))
-        field = np.empty((2, *grid.shape), np.float32)
-        pull = np.empty(grid.shape, np.float32)
-        for _ in range(_ALTERNATIONS):
-            transfer = grid.transfer(blur)
-            matched, passed = transfer.conj() * spectrum, power(transfer)
-            sharp, coupling = data, 2 * edge_cost
-            while coupling < 20:
-                gradient(sharp, field)
-                _keep_strong(field.reshape(2, -1), np.float32(edge_cost / coupling))
-                gradient_adjoint(field, pull)
-                gain = 1 / (passed + coupling * grid.laplacian)
-                sharp = grid.inverse((matched + coupling * grid.forward(pull)) * gain)
-                coupling *= 2
-            gradient(sharp, field)
-            _keep_strong(field.reshape(2, -1), np.float32(edge_cost))
-            edges = np.zeros_like(field)
-            edges[inner] = field[inner]
-            spectra = grid.forward(edges)
-            crossed = sum(s.conj() * d for s, d in zip(spectra, grid.differences, strict=True))
-            fitted = kernels.least_squares(
-                grid.lags(power(spectra).sum(axis=0) + 2, 2 * side - 1),
-                grid.lags(crossed * spectrum, side),
-                blur,
-                20,
-            )
-            if fitted.max() > 0:
-                blur = kernels.pruned(fitted, 0.04, 0.1)
-            edge_cost /= 1.1
-    return kernels.resampled(blur, size, 1, kernels.centroid(blur).round())
+    return kernels.centred(blur, min(size, 2 * math.ceil(kernels.reach(blur)) + 1))
 
 
-@kernel
-def _keep_strong(field: Pixels, threshold: np.float32) -> None:
-    for n in range(field.shape[1]):
-        kept = np.float32(field[0, n] * field[0, n] + field[1, n] * field[1, n] >= threshold)
-        field[0, n] *= kept
-        field[1, n] *= kept
+def _reduced(plane: Pixels, sigma: float, scale: float) -> tuple[Pixels, float]:
+    """Return a smaller copy of the plane, and the noise that is left in it."""
+    smooth = ndimage.gaussian_filter(plane, _ANTIALIAS * math.sqrt(scale**-2 - 1), truncate=3)
+    for axis, length in enumerate(plane.shape):
+        places = np.arange(0, length - 1, 1 / scale)
+        before = places.astype(int).clip(max=length - 2)
+        share = np.expand_dims(places - before, 1 - axis).astype(np.float32)
+        smooth = smooth.take(before, axis) * (1 - share) + smooth.take(before + 1, axis) * share
+    return smooth, 0.63 * scale * sigma

@@ -1,0 +1,73 @@
+"""The search for an image's kernel: where to look, at which sizes, and which answer to trust."""
+
+import itertools
+
+import numpy as np
+
+from napari_restore.algorithms.blind_deblur import kernels
+from napari_restore.algorithms.blind_deblur.evidence import Evidence
+from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
+from napari_restore.contract import Pixels, Sample, Task
+from napari_restore.numerics.noise import white_sigma
+
+_SIZES = (71, 31, 11)
+_WINDOW = 512
+_WINDOWS_PER_AXIS = 5
+_BINNING = 4
+# The edges of a sharp image are soft too, and give a kernel with a radius of about one pixel.
+_SHARP_RADIUS = 1.35
+
+
+def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task) -> Pixels:
+    """Return the best supported of several estimates, or the identity if none beats "no blur"."""
+    sizes = _sizes(size, min(sample.shape[1:]))
+    if not sizes:
+        return kernels.identity()
+    plane = _richest_window(sample, max(_WINDOW, 6 * sizes[0]), task.part(0, 0.02))
+    if plane.min() == plane.max():
+        return kernels.identity()
+    sigma = white_sigma([plane[np.newaxis]])
+    evidence = Evidence(plane, sigma)
+
+    def attempt(size: int, task: Task) -> tuple[float, Pixels]:
+        blur = estimate_kernel(plane, size, sigma, log_weight, task)
+        return evidence(blur), blur
+
+    candidates = [(evidence(kernels.identity()), kernels.identity())]
+    candidates += task.part(0.02, 1).map(attempt, sizes)
+    _, best = max(candidates, key=lambda candidate: candidate[0])
+    return best if kernels.radius(best) > _SHARP_RADIUS else kernels.identity()
+
+
+def _sizes(largest: int | None, side: int) -> list[int]:
+    """Return the supports to try. One that is far too large takes part of the scene for blur."""
+    if largest is None:
+        return [size for size in _SIZES if 4 * size <= side]
+    return [largest, *(size for size in _SIZES if 1.5 * size <= largest)] if side >= 16 else []
+
+
+def _richest_window(sample: Sample, side: int, task: Task) -> Pixels:
+    """Return, in grey, the window with the most edges in all directions."""
+    spans = []
+    for length in sample.shape[1:]:
+        spare = max(length - side, 0)
+        count = min(4 * spare // side, _WINDOWS_PER_AXIS) | 1
+        starts = np.linspace(0, spare, count, dtype=int) if count > 1 else [spare // 2]
+        spans.append([slice(start, min(start + side, length)) for start in starts])
+    windows = list(itertools.product(*spans))
+
+    def grey(index: int) -> Pixels:
+        task.report(index / len(windows))
+        # A few extreme pixels would outweigh all the edges.
+        plane: Pixels = sample.read(windows[index]).mean(axis=0).clip(-1, 2)
+        return plane
+
+    return max(map(grey, range(len(windows))), key=_richness)
+
+
+def _richness(plane: Pixels) -> float:
+    """Return the gradient energy in the weakest direction, at a scale above most of the noise."""
+    height, width = (length // _BINNING for length in plane.shape)
+    blocks = plane[: height * _BINNING, : width * _BINNING].reshape(height, _BINNING, width, -1)
+    slopes = np.reshape(np.gradient(blocks.mean(axis=(1, 3))), (2, -1))
+    return float(np.linalg.eigvalsh(slopes @ slopes.T)[0])
