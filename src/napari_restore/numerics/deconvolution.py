@@ -15,17 +15,11 @@ _ROUNDS = 16
 _PATCH_ROUNDS = 2
 _GROUPING = Grouping(patch=(8, 8), stride=(6, 6), reach=(8, 8), size=32)
 # Both shrinkages use this threshold, which sets how fast the solver converges.
-_THRESHOLD = 0.03
+_THRESHOLD = 0.04
 # No kernel is exact, so even an image without noise misses the model by this much.
 _MODEL_ERROR = 0.006
-_WEIGHT = 0.6
-_OUTLIER = 0.02
-_PATCH_VARIANCE = 0.175
-
-
-def prior_weight(sigma: float) -> float:
-    """Return the weight of a gradient prior that suits noise of `sigma`, for values in 0..1."""
-    return 4e-4 + 0.06 * sigma + 4 * sigma**2
+_PATCH_VARIANCE = 0.08
+_LOG_SHARE = 0.4
 
 
 class Solver:
@@ -38,6 +32,8 @@ class Solver:
     ----------
     plane, blur
         The observed image ``b`` and the kernel ``k``: odd-sized, centred and summing to 1.
+    sigma
+        The standard deviation of the noise, which decides what counts as an outlier.
     weight, log_weight
         The strength of the prior, and that of its Laplacian-of-Gaussian term within it.
     knee
@@ -56,10 +52,17 @@ class Solver:
     """
 
     def __init__(
-        self, plane: Pixels, blur: Pixels, weight: float, log_weight: float, knee: float = math.inf
+        self,
+        plane: Pixels,
+        blur: Pixels,
+        sigma: float,
+        weight: float,
+        log_weight: float = 0,
+        knee: float = math.inf,
     ) -> None:
         self.grid = grid = Grid(plane.shape, max(blur.shape) * 3 // 2)
         self._plane, self._knee = plane, knee
+        self._tolerance = 0.05 + 4 * sigma
         self._coupling = np.float32(weight / _THRESHOLD)
         self._log_coupling = self._coupling * np.float32(log_weight) * grid.log
         self._prior_curvature = self._coupling * grid.laplacian + self._log_coupling * grid.log
@@ -93,14 +96,14 @@ class Solver:
             total += self._log_coupling * grid.forward(response - 2 * self._log_dual)
         self.sharp = total * self.gain
 
-    def refill(self, tolerance: float) -> None:
-        """Fill the margin with the blurred estimate, and bring outliers within `tolerance` of it.
+    def refill(self) -> None:
+        """Fill the margin with the blurred estimate, and bring outliers closer to it.
 
         This makes the data term Huber's, so that hot and saturated pixels do not ring.
         """
         filled = self.grid.inverse(self.sharp * self.transfer)
         observed = filled[self.grid.observed]
-        observed += (self._plane - observed).clip(-tolerance, tolerance)
+        observed += (self._plane - observed).clip(-self._tolerance, self._tolerance)
         self.data = self.grid.forward(filled)
         self._matched = self.transfer.conj() * self.data
 
@@ -117,16 +120,16 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
     sigma
         The standard deviation of the noise.
     log_weight
-        The strength of the Laplacian-of-Gaussian prior, as a multiple of the gradient prior's.
+        The strength of the Laplacian-of-Gaussian prior; 1 suits most images.
     task
         Progress and threads.
     """
-    solver = Solver(plane, blur, _WEIGHT * prior_weight(sigma), log_weight)
-    tolerance = _OUTLIER + 4 * sigma
+    weight = 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
+    solver = Solver(plane, blur, sigma, weight, _LOG_SHARE * log_weight)
     for done in range(_ROUNDS):
         task.report(0.6 * done / _ROUNDS)
         solver.step()
-        solver.refill(tolerance)
+        solver.refill()
 
     grid, error = solver.grid, math.hypot(sigma, _MODEL_ERROR)
     coupling = np.float32(4 * error)

@@ -60,8 +60,8 @@ class Grid:
         return out
 
     def forward(self, values: Pixels) -> Spectrum:
-        """Transform the last two axes."""
-        spectrum: Spectrum = fft.rfft2(values)
+        """Transform the last two axes, padding them with zeros if they are short."""
+        spectrum: Spectrum = fft.rfft2(values, self.shape)
         return spectrum
 
     def inverse(self, spectrum: Spectrum | Pixels) -> Pixels:

@@ -8,71 +8,53 @@ from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_adjoint, power
 
-_LAST_COUPLING = 5.0
-_FIRST_COUPLING = 2.0
-_NOISE_COST = 4.0
-_LOG = 2.0
-_SHADING = 2.5e-3
-_SALIENCE = 2.0
-_RIDGE = 1.0
-_DOUBT = 0.6
-_FAINTEST = 0.04
-_LIGHTEST = 0.04
-_MARGIN = 0.25
+_LAST_COUPLING = 4.0
+_RIDGE = 0.6
+_DOUBT = 0.7
 
 
 def fit_to_edges(
-    plane: Pixels,
-    blur: Pixels,
-    sigma: float,
-    edge_costs: NDArray[np.float64],
-    log_weight: float,
-    task: Task,
+    plane: Pixels, blur: Pixels, sigma: float, edge_costs: NDArray[np.float64], task: Task
 ) -> Pixels:
     """Alternate between a cartoon of the sharp image and the kernel, once for each edge cost."""
     grid = Grid(plane.shape, len(blur))
     data = grid.forward(grid.extended(plane))
     data_gradient = np.stack([difference * data for difference in grid.differences])
-    # Edges near the border are blurred by pixels that nobody saw.
-    margin = max(int(_MARGIN * len(blur)), 1)
+    # Edges near the border are blurred together with pixels that nobody saw.
+    margin = max(len(blur) // 5, 1)
     inner = (slice(None), *(slice(margin, length - margin - 1) for length in plane.shape))
     edges = np.zeros((2, *grid.shape), np.float32)
-    for done, cost in enumerate(edge_costs + _NOISE_COST * sigma**2):
+    for done, cost in enumerate(edge_costs + sigma**2):
         task.report(done / len(edge_costs))
         transfer = grid.transfer(blur)
-        edges[inner] = _salient_edges(grid, data, transfer, float(cost), log_weight)[inner]
+        edges[inner] = _salient_edges(grid, data, transfer, float(cost))[inner]
         spectra = grid.forward(edges)
         # Where the blur leaves only noise, the edges are a guess, and the kernel must not fit it.
         doubt = grid.laplacian / (power(transfer) + 0.05 * grid.laplacian)
         curvature = power(spectra).sum(axis=0) + _RIDGE + _DOUBT * plane.size * sigma**2 * doubt
         blur = kernels.fitted(grid, curvature, (spectra.conj() * data_gradient).sum(axis=0), blur)
-        blur = kernels.pruned(blur, _FAINTEST, _LIGHTEST)
+        blur = kernels.pruned(blur, faintest=0.035 + 1.5 * sigma)
     return blur
 
 
-def _salient_edges(
-    grid: Grid, data: Spectrum, transfer: Spectrum, cost: float, log_weight: float
-) -> Pixels:
-    """Return the strong gradients of the ``x`` that minimises ``‖k∗x − b‖² + cost·‖∇x‖₀``."""
-    passed, log_power = power(transfer), grid.log**2 + np.float32(1e-12)
-    trust = 1 / (
-        1 + np.float32(_SHADING * log_weight) * passed / (grid.laplacian**2 + np.float32(1e-12))
-    )
-    trust[0, 0] = 1
-    matched = trust * transfer.conj() * data
-    curvature = trust * passed + np.float32(_LOG * log_weight * cost) * log_power
-    field = np.zeros((2, *grid.shape), np.float32)
+def _salient_edges(grid: Grid, data: Spectrum, transfer: Spectrum, cost: float) -> Pixels:
+    """Return the strong gradients of the ``x`` that minimises ``‖k∗x − b‖² + cost·‖∇x‖₀``.
+
+    The kept gradients are tied to ``∇x`` by a quadratic penalty that doubles in each round.
+    """
+    matched, passed = transfer.conj() * data, power(transfer)
+    field = np.empty((2, *grid.shape), np.float32)
     pull = np.empty(grid.shape, np.float32)
-    coupling = _FIRST_COUPLING * cost
-    spectrum = matched / (curvature + np.float32(coupling) * grid.laplacian)
+    coupling = 2 * cost
+    sharp = matched / (passed + coupling * grid.laplacian)
     while (coupling := 2 * coupling) < _LAST_COUPLING:
-        gradient(grid.inverse(spectrum), field)
+        gradient(grid.inverse(sharp), field)
         _keep_strong(field.reshape(2, -1), np.float32(cost / coupling))
         gradient_adjoint(field, pull)
-        spectrum = grid.forward(pull)
-        _blend(spectrum, np.float32(coupling), grid.laplacian, matched, curvature)
-    gradient(grid.inverse(spectrum), field)
-    _keep_strong(field.reshape(2, -1), np.float32(_SALIENCE * cost))
+        sharp = grid.forward(pull)
+        _blend(sharp, np.float32(coupling), grid.laplacian, matched, passed)
+    gradient(grid.inverse(sharp), field)
+    _keep_strong(field.reshape(2, -1), np.float32(1.5 * cost))
     return field
 
 
@@ -86,10 +68,10 @@ def _keep_strong(field: Pixels, least_square: np.float32) -> None:
 
 @kernel
 def _blend(
-    pull: Spectrum, coupling: np.float32, laplacian: Pixels, matched: Spectrum, curvature: Pixels
+    pull: Spectrum, coupling: np.float32, laplacian: Pixels, matched: Spectrum, passed: Pixels
 ) -> None:
     """Overwrite `pull` with the spectrum that best fits both the data and the kept gradients."""
     for y in range(pull.shape[0]):
         for x in range(pull.shape[1]):
-            gain = np.float32(1) / (curvature[y, x] + coupling * laplacian[y, x])
+            gain = np.float32(1) / (passed[y, x] + coupling * laplacian[y, x])
             pull[y, x] = (matched[y, x] + coupling * pull[y, x]) * gain

@@ -1,7 +1,5 @@
 """Fitting, cleaning and resampling blur kernels. They are square, odd-sized and sum to 1."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -11,6 +9,7 @@ from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.periodic import Grid, Spectrum
 
 _SWEEPS = 12
+_LIGHTEST_ISLAND = 0.035
 
 
 def identity() -> Pixels:
@@ -57,23 +56,25 @@ def _descend(autocorrelation: Pixels, correlation: Pixels, start: Pixels, sweeps
     return taps
 
 
-def pruned(blur: Pixels, faintest: float, lightest: float) -> Pixels:
-    """Drop taps under `faintest` of the peak, then islands under `lightest` of the mass."""
+def pruned(blur: Pixels, faintest: float) -> Pixels:
+    """Drop taps under `faintest` of the peak, then the specks that this leaves."""
     blur = blur * (blur >= faintest * blur.max())
     islands, _ = ndimage.label(blur, np.ones((3, 3)))
     masses = np.bincount(islands.ravel(), blur.ravel())
-    return _normalised(blur * (masses >= min(lightest * masses.sum(), masses.max()))[islands])
+    return _normalised(
+        blur * (masses >= min(_LIGHTEST_ISLAND * masses.sum(), masses.max()))[islands]
+    )
 
 
 def centroid(blur: Pixels) -> NDArray[np.float64]:
     """Return the centre of mass as (y, x) from the middle tap."""
-    return np.array([blur.sum(axis=1), blur.sum(axis=0)]) @ _places(len(blur))
+    return np.asarray([blur.sum(axis=1), blur.sum(axis=0)] @ _places(len(blur)))
 
 
-def radius(blur: Pixels) -> float:
-    """Return the root-mean-square distance of the mass from its centre."""
-    squares = (blur.sum(axis=0) + blur.sum(axis=1)) @ _places(len(blur)) ** 2
-    return math.sqrt(max(squares - (centroid(blur) ** 2).sum(), 0))
+def concentration(blur: Pixels) -> float:
+    """Return the largest share of the mass that lies within about a pixel of one tap."""
+    disc = np.array([[0.5, 1, 0.5], [1, 1, 1], [0.5, 1, 0.5]])
+    return float(ndimage.convolve(blur, disc, mode="constant").max())
 
 
 def reach(blur: Pixels) -> float:

@@ -43,7 +43,7 @@ class BlindDeblur(Filter[Blur]):
     fit_share: ClassVar[float] = 0.75
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
-    log_weight: Annotated[float, Range(0, 10)] = 0.4
+    log_weight: Annotated[float, Range(0, 10)] = 1.0
     sigma: Annotated[float | None, Range(0), Advanced()] = None
 
     def fit(self, sample: Sample, task: Task) -> Blur:
@@ -56,7 +56,7 @@ class BlindDeblur(Filter[Blur]):
                 "image; choose a smaller one, or leave it out to estimate it."
             )
         sigma = white_sigma(sample.crops()) if self.sigma is None else self.sigma / sample.scale
-        return Blur(find_kernel(sample, self.kernel_size, self.log_weight, task), sigma)
+        return Blur(find_kernel(sample, self.kernel_size, sigma, self.log_weight, task), sigma)
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         size = max(self.kernel_size or _SMALLEST_KERNEL, len(fit.kernel))

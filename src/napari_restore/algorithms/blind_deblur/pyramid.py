@@ -14,11 +14,10 @@ _ZOOM = math.sqrt(2)
 _COARSEST_SIZE = 5
 _ALTERNATIONS = 5
 # An edge costs less and less, so that the strongest edges decide first and finer ones join in.
-_FIRST_COST = 8e-3
-_LAST_COST = 8e-4
-_ANTIALIAS = 0.45
-_SLACK = 4.0
-_EXPONENT = 0.9
+_FIRST_COST = 0.01
+_LAST_COST = 0.0006
+_ANTIALIAS = 0.47
+_SLACK = 4.5  # taps
 
 
 def estimate_kernel(
@@ -28,20 +27,19 @@ def estimate_kernel(
     levels = max(int(math.log(size / _COARSEST_SIZE, _ZOOM)), 0) + 1
     costs = np.geomspace(_FIRST_COST, _LAST_COST, levels * _ALTERNATIONS).reshape(levels, -1)
     blur = np.outer([0.25, 0.5, 0.25], [0.25, 0.5, 0.25]).astype(np.float32)
-    compressed = np.maximum(plane + 0.05, 0) ** np.float32(_EXPONENT)
     for level in range(levels):
         scale = _ZOOM ** (level + 1 - levels)
         part = task.part(scale**2 / 2 if level else 0, scale**2)
-        small, noise = _reduced(compressed, sigma, scale) if scale < 1 else (plane, sigma)
+        small, noise = _reduced(plane, sigma, scale) if scale < 1 else (plane, sigma)
         side = math.ceil(size * scale) | 1
         if level:
             # Taps far from the path found so far could only fit noise.
             side = min(side, 2 * math.ceil(kernels.reach(blur) * _ZOOM + _SLACK) + 1)
         blur = kernels.centred(blur, side, _ZOOM if level else 1)
-        blur = fit_to_edges(small, blur, noise, costs[level], log_weight, part.part(0, 0.65))
-        blur = fit_to_texture(
-            small, kernels.centred(blur, side), noise, log_weight, part.part(0.65, 1)
-        )
+        blur = fit_to_edges(small, blur, noise, costs[level], part.part(0, 0.55))
+        # Interpolation thickens the kernel, so it is centred before the step that thins it.
+        blur = kernels.centred(blur, side)
+        blur = fit_to_texture(small, blur, noise, log_weight, part.part(0.55, 1))
     return kernels.centred(blur, min(size, 2 * math.ceil(kernels.reach(blur)) + 1))
 
 

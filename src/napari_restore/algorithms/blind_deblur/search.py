@@ -1,6 +1,7 @@
 """The search for an image's kernel: where to look, at which sizes, and which answer to trust."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -8,17 +9,18 @@ from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
 from napari_restore.contract import Pixels, Sample, Task
-from napari_restore.numerics.noise import white_sigma
 
 _SIZES = (71, 31, 11)
 _WINDOW = 512
 _WINDOWS_PER_AXIS = 5
 _BINNING = 4
-# The edges of a sharp image are soft too, and give a kernel with a radius of about one pixel.
-_SHARP_RADIUS = 1.35
+# The edges of a sharp image are soft too, and give a kernel more concentrated than this.
+_SHARP = 0.55
 
 
-def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task) -> Pixels:
+def find_kernel(
+    sample: Sample, size: int | None, sigma: float, log_weight: float, task: Task
+) -> Pixels:
     """Return the best supported of several estimates, or the identity if none beats "no blur"."""
     sizes = _sizes(size, min(sample.shape[1:]))
     if not sizes:
@@ -26,7 +28,7 @@ def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task)
     plane = _richest_window(sample, max(_WINDOW, 6 * sizes[0]), task.part(0, 0.02))
     if plane.min() == plane.max():
         return kernels.identity()
-    sigma = white_sigma([plane[np.newaxis]])
+    sigma /= math.sqrt(sample.shape[0])  # averaging the colours lowered the noise
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:
@@ -36,7 +38,7 @@ def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task)
     candidates = [(evidence(kernels.identity()), kernels.identity())]
     candidates += task.part(0.02, 1).map(attempt, sizes)
     _, best = max(candidates, key=lambda candidate: candidate[0])
-    return best if kernels.radius(best) > _SHARP_RADIUS else kernels.identity()
+    return best if kernels.concentration(best) < _SHARP else kernels.identity()
 
 
 def _sizes(largest: int | None, side: int) -> list[int]:
