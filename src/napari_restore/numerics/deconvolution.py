@@ -13,7 +13,7 @@ from napari_restore.numerics.shrinkage import Gain, shrink
 
 _ROUNDS = 16
 _PATCH_ROUNDS = 2
-_GROUPING = Grouping(patch=(8, 8), stride=(6, 6), reach=(8, 8), size=32)
+GROUPING = Grouping(patch=(8, 8), stride=(6, 6), reach=(8, 8), size=32)
 # Both shrinkages use this threshold, which sets how fast the solver converges.
 _THRESHOLD = 0.04
 # No kernel is exact, so even an image without noise misses the model by this much.
@@ -108,6 +108,14 @@ class Solver:
         self._matched = self.transfer.conj() * self.data
 
 
+def halo(blur: Pixels) -> int:
+    """Return the distance from a cut at which `deconvolve` feels it a tenth as much as its error.
+
+    An inverse filter never ends, so this was measured, on photographs with simulated shake.
+    """
+    return 2 * max(blur.shape) + GROUPING.halo[0]
+
+
 def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
     """Undo a known blur, with the priors of `Solver` and then with groups of similar patches.
 
@@ -131,10 +139,11 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
         solver.step()
         solver.refill()
 
+    # Each round moves towards the data, then shrinks in the patches of the last estimate.
     grid, error = solver.grid, math.hypot(sigma, _MODEL_ERROR)
     coupling = np.float32(4 * error)
     sharp = grid.inverse(solver.sharp)
-    groups = Groups(plane.shape, _GROUPING)
+    groups = Groups(plane.shape, GROUPING)
     groups.match(sharp[np.newaxis, *grid.observed], task.part(0.6, 0.7))
     for done in range(_PATCH_ROUNDS):
         total = solver.transfer.conj() * solver.data + coupling * grid.forward(sharp)

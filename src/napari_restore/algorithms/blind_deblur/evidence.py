@@ -9,6 +9,9 @@ from napari_restore.numerics.periodic import Grid, power
 # Squared angular frequencies. Shading rules below this band; above it, compression and
 # correlated noise do.
 _BAND = (0.004, 1.4)
+# The scene's spectrum may vary this finely with direction, so that parallel lines in the scene
+# are not taken for a streak of blur.
+_HARMONICS = range(2, 17, 2)
 _ROUNDS = 7
 # Heavy tails keep a few peaks, such as those of stripes, from deciding.
 _TAIL = 4.0
@@ -44,7 +47,7 @@ class Evidence:
 
         down, across = (np.angle(1 + difference) for difference in grid.differences)
         angle, scale = np.arctan2(down, across)[self._used], np.log(laplacian) / 2
-        harmonics = [wave(n * angle) for n in (2, 4) for wave in (np.cos, np.sin)]
+        harmonics = [wave(n * angle) for n in _HARMONICS for wave in (np.cos, np.sin)]
         self._basis = np.stack([np.ones_like(scale), scale, scale**2, *harmonics])
         self._inverse_square_law = np.zeros(len(self._basis), np.float32)
         self._inverse_square_law[:2] = np.log(np.mean(self._power * laplacian)), -2

@@ -1,5 +1,6 @@
 """The blind deblurring method, as the pipeline sees it."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -11,6 +12,11 @@ from napari_restore.params import Advanced, Range, RestoreError
 
 _SMALLEST_KERNEL = 3
 _TILE = 1024
+_CHROMA_NOISE = 0.008
+# Brightness and two colour differences, as orthogonal rows of length 1/√3.
+_OPPONENTS = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(
+    np.float32
+)
 
 
 @dataclass(frozen=True)
@@ -28,14 +34,14 @@ class BlindDeblur(Filter[Blur]):
     Parameters
     ----------
     kernel_size
-        Width in pixels of the square in which to look for the blur; an odd number a little
-        larger than the longest streak. Estimated when omitted.
+        The widest blur to look for, in pixels: an odd number a little larger than the longest
+        streak. When left out, widths up to 71 are tried.
     log_weight
         Strength of the Laplacian-of-Gaussian prior. Raise it for smooth objects such as
         fluorescent cells; lower it for flat areas with hard edges. 0 turns it off.
     sigma
         Standard deviation of the noise, in the image's own units. A larger value gives a
-        smoother result. Estimated when omitted.
+        smoother result. Estimated when left out.
     """
 
     name: ClassVar[str] = "blind-deblur"
@@ -68,7 +74,9 @@ class BlindDeblur(Filter[Blur]):
         return Findings(estimates, np.pad(fit.kernel, (size - len(fit.kernel)) // 2))
 
     def footprint(self, fit: Blur) -> Footprint:
-        return Footprint(halo=(3 * len(fit.kernel),) * 2, tile=(_TILE, _TILE))
+        from napari_restore.numerics.deconvolution import GROUPING, halo
+
+        return Footprint((halo(fit.kernel),) * 2, (_TILE, _TILE), align=GROUPING.stride[0])
 
     def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
         from napari_restore.numerics.deconvolution import deconvolve
@@ -76,7 +84,13 @@ class BlindDeblur(Filter[Blur]):
         if fit.kernel.size == 1:
             return tile
 
-        def restore(plane: Pixels, task: Task) -> Pixels:
-            return deconvolve(plane, fit.kernel, fit.sigma, self.log_weight, task)
+        def restore(job: tuple[Pixels, float], task: Task) -> Pixels:
+            plane, sigma = job
+            return deconvolve(plane, fit.kernel, sigma, self.log_weight, task)
 
-        return np.stack(list(task.map(restore, list(tile))))
+        if len(tile) == 1:
+            return restore((tile[0], fit.sigma), task)[np.newaxis]
+        # Hue has little fine detail, and cameras leave it blotchy noise that is underestimated.
+        sigmas = [fit.sigma / math.sqrt(3), *[fit.sigma + _CHROMA_NOISE] * 2]
+        jobs = list(zip(np.tensordot(_OPPONENTS, tile, 1), sigmas, strict=True))
+        return np.tensordot(3 * _OPPONENTS.T, np.stack(list(task.map(restore, jobs))), 1)

@@ -12,11 +12,12 @@ from napari_restore.contract import Pixels, Task
 
 _ZOOM = math.sqrt(2)
 _COARSEST_SIZE = 5
-_ALTERNATIONS = 5
+_ALTERNATIONS = 7
 # An edge costs less and less, so that the strongest edges decide first and finer ones join in.
 _FIRST_COST = 0.01
-_LAST_COST = 0.0006
+_LAST_COST = 0.0005
 _ANTIALIAS = 0.47
+_NOISE_PASSED = 0.63  # by that filter, relative to the scale
 _SLACK = 4.5  # taps
 
 
@@ -51,4 +52,4 @@ def _reduced(plane: Pixels, sigma: float, scale: float) -> tuple[Pixels, float]:
         before = places.astype(int).clip(max=length - 2)
         share = np.expand_dims(places - before, 1 - axis).astype(np.float32)
         smooth = smooth.take(before, axis) * (1 - share) + smooth.take(before + 1, axis) * share
-    return smooth, 0.63 * scale * sigma
+    return smooth, _NOISE_PASSED * scale * sigma

@@ -15,7 +15,7 @@ _WINDOW = 512
 _WINDOWS_PER_AXIS = 5
 _BINNING = 4
 # The edges of a sharp image are soft too, and give a kernel more concentrated than this.
-_SHARP = 0.55
+_SHARP = 0.62
 
 
 def find_kernel(

@@ -1,0 +1,198 @@
+"""Benchmarks of blind deblurring. Each takes the data folder and returns the rows of a table."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import imageio.v3 as iio
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from skimage.metrics import structural_similarity
+from skimage.util import img_as_float32
+
+import napari_restore as nr
+from napari_restore.numerics.degradations import disc, shake
+
+Image = NDArray[np.float32]
+Case = tuple[Image, Image]  # degraded, true
+Row = dict[str, Any]
+
+_CROP = 320
+# The method's constants were not fitted to these photographs.
+_HELD_OUT = {"clean/clic25/*": slice(32, None), "clean/gb82/*": slice(16, None)}
+
+
+def levin(data: Path) -> list[Row]:
+    """Score the 32 captures of Levin et al. 2009, and time ``bm3d`` on the same images."""
+    import bm3d
+
+    cases = _levin_cases(data)
+    peer_seconds, _ = _timed(partial(bm3d.bm3d, sigma_psd=0.01), cases)
+    rows = []
+    for method in (nr.BlindDeblur(kernel_size=31), nr.BlindDeblur()):
+        seconds, results = _timed(partial(_restored, method), cases)
+        pairs = [_aligned(result, true) for result, (_, true) in zip(results, cases, strict=True)]
+        scores = [_psnr(*pair) for pair in pairs]
+        rows.append(
+            {
+                "kernel_size": method.kernel_size or "auto",
+                "mean dB": round(np.mean(scores), 2),
+                "worst dB": round(min(scores), 2),
+                "SSIM": round(np.mean([structural_similarity(*p, data_range=1) for p in pairs]), 3),
+                "seconds": round(seconds, 3),
+                "bm3d seconds": round(peer_seconds, 3),
+                "share of bm3d's time": round(seconds / peer_seconds, 2),
+            }
+        )
+    return rows
+
+
+def log_ablation(data: Path) -> list[Row]:
+    """Compare the default run with one that has no Laplacian-of-Gaussian term."""
+    cells = _fluorescence(data)
+    sets = {
+        "Levin": _levin_cases(data),
+        "photographs, shake": _simulated(_photographs(data), _shakes(), 0.01),
+        "fluorescence, shake": _simulated(cells, _shakes(), 0.01),
+        "fluorescence, defocus": _simulated(cells, _discs(), 0.01),
+    }
+    return [
+        {
+            "images": f"{name} ({len(cases)})",
+            "input dB": round(np.mean([_psnr(*_aligned(*case)) for case in cases]), 2),
+            "without LoG": round(np.mean(_scores(nr.BlindDeblur(log_weight=0), cases)), 2),
+            "with LoG": round(np.mean(_scores(nr.BlindDeblur(), cases)), 2),
+        }
+        for name, cases in sets.items()
+    ]
+
+
+def held_out(data: Path) -> list[Row]:
+    """Give the gains of the default setting on other photographs and other blur than Levin's."""
+    photographs = _photographs(data)
+    sets = {
+        "shake of 9 to 25 px, 1 % noise": _simulated(photographs, _shakes(), 0.01),
+        "shake of 9 to 25 px, 4 % noise": _simulated(photographs, _shakes(), 0.04),
+        "defocus of radius 2 to 5 px, 1 % noise": _simulated(photographs, _discs(), 0.01),
+        "no blur, 4 % noise": _simulated(photographs, itertools.repeat(disc(0.5)), 0.04),
+    }
+    rows = []
+    for name, cases in sets.items():
+        gains = _scores(nr.BlindDeblur(), cases) - [_psnr(*_aligned(*case)) for case in cases]
+        rows.append(
+            {
+                "photographs": f"{name} ({len(cases)})",
+                "mean gain dB": round(gains.mean(), 2),
+                "least gain dB": round(gains.min(), 2),
+            }
+        )
+    return rows
+
+
+def sharp_inputs(data: Path) -> list[Row]:
+    """Count how often an image without added blur comes back as it was."""
+    sets = {
+        "photographs": _photographs(data),
+        "fluorescence": _fluorescence(data),
+    }
+    rows = []
+    for name, images in sets.items():
+        results = [(_restored(nr.BlindDeblur(), crop), crop) for crop in map(_centre, images)]
+        changed = [_psnr(*pair) for pair in results if not np.allclose(*pair, atol=1e-6)]
+        rows.append(
+            {
+                "images": f"{name} ({len(images)})",
+                "unchanged": len(images) - len(changed),
+                "worst dB against the input": round(min(changed, default=np.inf), 1),
+            }
+        )
+    return rows
+
+
+def _restored(method: nr.BlindDeblur, image: Image) -> Image:
+    return nr.run(image, method).image
+
+
+def _scores(method: nr.BlindDeblur, cases: list[Case]) -> NDArray[np.float64]:
+    return np.array([_psnr(*_aligned(_restored(method, image), true)) for image, true in cases])
+
+
+def _timed(restore: Callable[[Image], Image], cases: list[Case]) -> tuple[float, list[Image]]:
+    """Return the wall time per image, after a run that pays for compiling, and the results."""
+    restore(cases[0][0])
+    start = time.perf_counter()
+    results = [restore(image) for image, _ in cases]
+    return (time.perf_counter() - start) / len(cases), results
+
+
+def _aligned(image: Image, true: Image, border: int = 15) -> Case:
+    """Crop both, with `image` at the best quarter-pixel shift within 5 px, as Levin et al. do."""
+    true = true[border:-border, border:-border]
+    height, width = true.shape
+
+    def shifted(shift: tuple[float, float]) -> Image:
+        (y, down), (x, right) = (divmod(border + along, 1) for along in shift)
+        block = image[int(y) : int(y) + height + 1, int(x) : int(x) + width + 1]
+        block = (1 - down) * block[:-1] + down * block[1:]
+        return (1 - right) * block[:, :-1] + right * block[:, 1:]
+
+    def best(*places: list[float]) -> tuple[float, float]:
+        return max(itertools.product(*places), key=lambda shift: _psnr(shifted(shift), true))
+
+    whole = best(*[list(range(-5, 6))] * 2)
+    near = (
+        [n + quarter / 4 for quarter in range(-4, 5) if abs(n + quarter / 4) <= 5] for n in whole
+    )
+    return shifted(best(*near)), true
+
+
+def _psnr(image: Image, true: Image) -> float:
+    return float(-10 * np.log10(np.mean((image - true) ** 2)))
+
+
+def _levin_cases(data: Path) -> list[Case]:
+    files = [np.load(path) for path in sorted(data.glob("levin09/*.npz"))]
+    return [(img_as_float32(file["blurred"]), img_as_float32(file["sharp"])) for file in files]
+
+
+def _photographs(data: Path) -> list[Image]:
+    return [
+        _grey(p) for pattern, part in _HELD_OUT.items() for p in sorted(data.glob(pattern))[part]
+    ]
+
+
+def _fluorescence(data: Path) -> list[Image]:
+    return [_grey(path) for name in ("fmd", "w2s") for path in sorted(data.glob(f"{name}/gt/*"))]
+
+
+def _grey(path: Path) -> Image:
+    return np.atleast_3d(img_as_float32(iio.imread(path)))[..., :3].mean(axis=-1)
+
+
+def _centre(image: Image) -> Image:
+    return image[tuple(slice(max(n - _CROP, 0) // 2, (n + _CROP) // 2) for n in image.shape)]
+
+
+def _shakes() -> Iterator[Image]:
+    rng = np.random.default_rng(2009)
+    return (shake(extent, rng) for extent in itertools.cycle(range(9, 26, 2)))
+
+
+def _discs() -> Iterator[Image]:
+    return map(disc, itertools.cycle(range(2, 6)))
+
+
+def _simulated(images: list[Image], blurs: Iterator[Image], sigma: float) -> list[Case]:
+    """Blur before cropping, so that the border depends on pixels outside, as in a real image."""
+    rng = np.random.default_rng(2012)
+    cases = []
+    for image, blur in zip(images, blurs, strict=False):
+        blurred = _centre(ndimage.convolve(image, blur))
+        cases.append(
+            (blurred + sigma * rng.standard_normal(blurred.shape, np.float32), _centre(image))
+        )
+    return cases
