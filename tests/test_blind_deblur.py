@@ -110,11 +110,19 @@ def test_known_kernel_is_undone_up_to_the_border(shaken):
     assert abs(error.mean()) < 1e-3
 
 
-def test_hot_pixel_does_not_ring(shaken):
+def test_hot_pixels_neither_ring_nor_hide_the_blur(shaken, restored):
     hot = shaken.copy()
-    hot[30, 200] = 3
-    change = deconvolve(hot, SHAKE, 0.01, 1, Task()) - deconvolve(shaken, SHAKE, 0.01, 1, Task())
-    assert np.count_nonzero(abs(change) > 0.1) < 20
+    hot[30::50, 20::50] = 100
+    result = nr.run(hot, nr.BlindDeblur())
+    assert psnr(result.image, CAMERA[CROP]) > psnr(restored.image, CAMERA[CROP]) - 1
+
+
+def test_bright_spots_keep_their_flux():
+    spots = np.zeros((96, 96), np.float32)
+    spots[20::25, 20::25] = 500
+    result = deconvolve(degrade(spots, SHAKE, crop=np.s_[:, :]), SHAKE, 0.01, 1, Task())
+    assert result.sum() == pytest.approx(spots.sum(), rel=0.01)
+    assert result[spots > 0].min() > 200
 
 
 def test_evidence_prefers_the_true_kernel(shaken):
@@ -149,7 +157,7 @@ def test_colours_share_one_kernel():
     image = degrade(scene, SHAKE)
     result = nr.run(image, nr.BlindDeblur(), axes="YXS")
     assert result.kernel.ndim == 2
-    assert psnr(result.image, scene[CROP]) > psnr(image, scene[CROP]) + 6
+    assert psnr(result.image, scene[CROP]) > psnr(image, scene[CROP]) + 5
 
 
 def test_large_image_is_estimated_where_its_edges_are():

@@ -1,6 +1,7 @@
 """Deconvolution with a known kernel and an unknown boundary."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -99,7 +100,8 @@ class Solver:
     def refill(self) -> None:
         """Fill the margin with the blurred estimate, and bring outliers closer to it.
 
-        This makes the data term Huber's, so that hot and saturated pixels do not ring.
+        This makes the data term Huber's, so that pixels outside the model, such as saturated
+        ones, ring less.
         """
         filled = self.grid.inverse(self.sharp * self.transfer)
         observed = filled[self.grid.observed]
@@ -113,7 +115,17 @@ def halo(blur: Pixels) -> int:
 
     An inverse filter never ends, so this was measured, on photographs with simulated shake.
     """
-    return 2 * max(blur.shape) + GROUPING.halo[0]
+    return 2 * int(max(blur.shape)) + GROUPING.halo[0]
+
+
+def despiked(plane: Pixels, sigma: float) -> Pixels:
+    """Level the hot and dead pixels: those that stand out more than any blurred point could."""
+    padded = np.pad(plane, 1, "reflect")
+    around = [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
+    around += [padded[:-2, :-2], padded[:-2, 2:], padded[2:, :-2], padded[2:, 2:]]
+    lowest, highest = reduce(np.minimum, around), reduce(np.maximum, around)
+    levelled = plane.clip(lowest, highest)
+    return np.where(abs(plane - levelled) > 3 * (highest - lowest) + 0.05 + sigma, levelled, plane)
 
 
 def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
@@ -133,7 +145,7 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
         Progress and threads.
     """
     weight = 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
-    solver = Solver(plane, blur, sigma, weight, _LOG_SHARE * log_weight)
+    solver = Solver(despiked(plane, sigma), blur, sigma, weight, _LOG_SHARE * log_weight)
     for done in range(_ROUNDS):
         task.report(0.6 * done / _ROUNDS)
         solver.step()

@@ -18,6 +18,7 @@ _TAIL = 4.0
 # No estimated kernel is exact, so its dips are filled by this share of their surroundings.
 _FILL = 0.12
 _TAP_PRICE = 0.2
+_FAINT = 0.04  # of the peak; fainter taps are free
 
 
 class Evidence:
@@ -58,7 +59,7 @@ class Evidence:
         variance = self._scene(passed) * passed + self._noise
         surprise = np.log(variance) + (_TAIL + 1) * np.log1p(self._power / (_TAIL * variance))
         likelihood = -self._coverage * surprise.sum(dtype=np.float64)
-        return float(likelihood - _TAP_PRICE * np.count_nonzero(blur))
+        return float(likelihood - _TAP_PRICE * np.count_nonzero(blur > _FAINT * blur.max()))
 
     def _passed(self, blur: Pixels) -> Pixels:
         """Return the share of the scene's power that the kernel passes at each frequency."""

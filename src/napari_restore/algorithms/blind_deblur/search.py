@@ -9,8 +9,10 @@ from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
 from napari_restore.contract import Pixels, Sample, Task
+from napari_restore.numerics.deconvolution import despiked
 
 _SIZES = (71, 31, 11)
+_SMALLEST_SIDE = 16
 _WINDOW = 512
 _WINDOWS_PER_AXIS = 5
 _BINNING = 4
@@ -29,6 +31,7 @@ def find_kernel(
     if plane.min() == plane.max():
         return kernels.identity()
     sigma /= math.sqrt(sample.shape[0])  # averaging the colours lowered the noise
+    plane = despiked(plane, sigma)
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:
@@ -45,7 +48,9 @@ def _sizes(largest: int | None, side: int) -> list[int]:
     """Return the supports to try. One that is far too large takes part of the scene for blur."""
     if largest is None:
         return [size for size in _SIZES if 4 * size <= side]
-    return [largest, *(size for size in _SIZES if 1.5 * size <= largest)] if side >= 16 else []
+    if side < _SMALLEST_SIDE:
+        return []
+    return [largest, *(size for size in _SIZES if 1.5 * size <= largest)]
 
 
 def _richest_window(sample: Sample, side: int, task: Task) -> Pixels:
