@@ -7,6 +7,9 @@ contributions:
     - id: napari-restore.lpg_pca
       title: LPG-PCA denoising
       python_name: napari_restore.gui.widgets:LPGPCA
+    - id: napari-restore.csr
+      title: CSR denoising
+      python_name: napari_restore.gui.widgets:CSR
     - id: napari-restore.blind_deblur
       title: Blind deblurring
       python_name: napari_restore.gui.widgets:BlindDeblur
@@ -33,6 +36,7 @@ contributions:
       python_name: napari_restore.samples:moving_clock
   widgets:
     - {command: napari-restore.lpg_pca, display_name: LPG-PCA denoising}
+    - {command: napari-restore.csr, display_name: CSR denoising}
     - {command: napari-restore.blind_deblur, display_name: Blind deblurring}
   submenus:
     - {id: napari-restore/restore, label: Restore}
@@ -41,6 +45,7 @@ contributions:
       - submenu: napari-restore/restore
     napari-restore/restore:
       - command: napari-restore.lpg_pca
+      - command: napari-restore.csr
       - command: napari-restore.blind_deblur
   sample_data:
     - key: cells

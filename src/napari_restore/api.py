@@ -103,9 +103,8 @@ def run(
     }
     kernel = kernel_axes = None
     with running(progress, threads) as task:
-        for n, each in enumerate(methods):
+        for each, part in zip(methods, task.split([1] * len(methods)), strict=True):
             layout = Layout(axes, tuple(array.shape), each.joint_axes)
-            part = task.part(n / len(methods), (n + 1) / len(methods))
             array, reports = execute(each, array, layout, steps, part)
             recipe["steps"].append(_step(each, layout, reports))
             if reports[0].findings.kernel is not None:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -45,6 +46,11 @@ class Task:
     def part(self, start: float, stop: float) -> "Task":
         """Return the task of a step that takes this one from `start` to `stop`."""
         return replace(self, report=lambda done: self.report(start + done * (stop - start)))
+
+    def split(self, costs: Sequence[float]) -> list["Task"]:
+        """Return the tasks of steps that follow each other, given their relative costs."""
+        ends = [end / sum(costs) for end in accumulate(costs, initial=0.0)]
+        return [self.part(start, stop) for start, stop in pairwise(ends)]
 
     def map(
         self, work: Callable[[ItemT, "Task"], ResultT], items: Sequence[ItemT]

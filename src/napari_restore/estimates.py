@@ -11,15 +11,20 @@ def estimated(step: dict[str, Any], name: str) -> list[Any]:
     return [entry[name] for entry in step["estimates"] if name in entry]
 
 
-def describe(step: dict[str, Any]) -> list[str]:
-    """Return a line for each estimate of a recipe step: by channel, and as a range over planes."""
+def by_channel(step: dict[str, Any]) -> list[list[dict[str, Any]]]:
+    """Return the estimates of a recipe step for each channel, or all together if there are many."""
     channels: dict[int, list[dict[str, Any]]] = {}
     axis = step["looped_axes"].find("C")
     for entry in step["estimates"]:
         channels.setdefault(entry["position"][axis] if axis >= 0 else 0, []).append(entry)
-    groups = list(channels.values())
-    if len(groups) > _MOST_CHANNELS_LISTED:
-        groups = [step["estimates"]]
+    return (
+        list(channels.values()) if len(channels) <= _MOST_CHANNELS_LISTED else [step["estimates"]]
+    )
+
+
+def describe(step: dict[str, Any]) -> list[str]:
+    """Return a line for each estimate of a recipe step: by channel, and as a range over planes."""
+    groups = by_channel(step)
     names = dict.fromkeys(
         name
         for entry in step["estimates"]
@@ -39,4 +44,6 @@ def _spread(values: Iterable[Any]) -> str:
         return "in some planes" if len(distinct) > 1 else "yes" if distinct[0] else "no"
     if not distinct or isinstance(distinct[0], str):
         return ", ".join(distinct) or "none"
-    return " to ".join(dict.fromkeys(f"{value:.4g}" for value in (distinct[0], distinct[-1])))
+    return " to ".join(
+        dict.fromkeys(f"{float(f'{value:.3g}'):g}" for value in (distinct[0], distinct[-1]))
+    )

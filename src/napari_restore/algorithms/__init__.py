@@ -3,9 +3,10 @@
 from typing import Any
 
 from napari_restore.algorithms.blind_deblur import BlindDeblur
+from napari_restore.algorithms.csr import CSR
 from napari_restore.algorithms.lpg_pca import LPGPCA
 from napari_restore.contract import Filter
 
-METHODS: tuple[type[Filter[Any]], ...] = (LPGPCA, BlindDeblur)
+METHODS: tuple[type[Filter[Any]], ...] = (LPGPCA, CSR, BlindDeblur)
 
-__all__ = ["LPGPCA", "METHODS", "BlindDeblur"]
+__all__ = ["CSR", "LPGPCA", "METHODS", "BlindDeblur"]

@@ -1,28 +1,34 @@
 """LPG-PCA: local pixel grouping, then shrinkage in each group's principal components."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.numerics.grouping import Grouping
-from napari_restore.numerics.noise import white_sigma
 from napari_restore.params import Advanced, Range
 
-_FIRST = Grouping((7, 7), (5, 5), (14, 16), 32)
-_SECOND = Grouping((8, 8), (6, 6), (14, 16), 64)
+if TYPE_CHECKING:
+    from napari_restore.numerics.patch_denoising import PatchFit
+
+_FIRST_STAGE_SHARE = np.float32(0.35)  # of what stage two filters; the rest is the input
+_RESIDUAL_WINDOW = 9
 
 
 @dataclass(frozen=True, kw_only=True)
-class LPGPCA(Filter[float]):
+class LPGPCA(Filter["PatchFit"]):
     """Remove noise fast, by filtering groups of similar patches in their principal components.
 
     Parameters
     ----------
     sigma
-        Standard deviation of white Gaussian noise, in the image's own units. Estimated when
-        left out.
+        Standard deviation of white Gaussian noise, in the image's own units. When left out, the
+        noise is measured, with its dependence on intensity and its correlation.
+    strength
+        Multiplies the noise level. Above 1 the result is smoother; below 1 it keeps more grain.
+    use_frames
+        Also draw on neighbouring time points. This removes more noise, but mixes frames.
     stages
         1 stops after the first stage, which is quicker and leaves more noise.
     """
@@ -31,36 +37,55 @@ class LPGPCA(Filter[float]):
     title: ClassVar[str] = "LPG-PCA"
 
     sigma: Annotated[float | None, Range(0)] = None
+    strength: Annotated[float, Range(0, 10)] = 1.0
+    use_frames: Annotated[bool, Advanced()] = False
     stages: Annotated[int, Range(1, 2), Advanced()] = 2
 
-    def fit(self, sample: Sample, task: Task) -> float:
-        return white_sigma(sample.crops()) if self.sigma is None else self.sigma / sample.scale
+    @property
+    def joint_axes(self) -> str:
+        return "TZ" if self.use_frames else "Z"
 
-    def findings(self, fit: float, sample: Sample) -> Findings:
-        return Findings({"sigma": fit * sample.scale})
+    def fit(self, sample: Sample, task: Task) -> "PatchFit":
+        from napari_restore.numerics.patch_denoising import PatchFit
 
-    def footprint(self, fit: float) -> Footprint:
-        return Footprint((90, 90), (2048, 2048), 30)
+        return PatchFit.of(sample, self.sigma, self.strength)
 
-    def apply(self, tile: Pixels, fit: float, task: Task) -> Pixels:
-        from scipy.ndimage import gaussian_filter, uniform_filter
+    def findings(self, fit: "PatchFit", sample: Sample) -> Findings:
+        return Findings(fit.noise.estimates(sample))
 
-        from napari_restore.numerics.groups import Groups
-        from napari_restore.numerics.shrinkage import Gain, shrink
+    def footprint(self, fit: "PatchFit") -> Footprint:
+        return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=12)
 
-        if fit < 1e-7:
-            return tile
-        noisy = np.pad(tile, [(0, 0), *((0, max(16 - n, 0)) for n in tile.shape[1:])], "symmetric")
-        noisy /= np.float32(fit)
-        groups = Groups(noisy.shape[1:], _FIRST)
-        groups.match(gaussian_filter(noisy, 0.45, axes=(1, 2)), task.part(0, 0.1))
-        part = task.part(0.1, 0.4)
-        result = np.stack([shrink(groups, y, y, 1, Gain(3.1, 5), part) for y in noisy])
-        if self.stages == 2:
-            groups = Groups(noisy.shape[1:], _SECOND)
-            groups.match(result, task.part(0.4, 0.5))
-            for y, x in zip(noisy, result, strict=True):
-                z = y + np.float32(0.35) * (x - y)
-                left = np.maximum(1 - uniform_filter((y - z) ** 2, 9), 0.1)
-                x[...] = shrink(groups, z, x, left, Gain(0.7), task.part(0.5, 1))
-        return result[:, : tile.shape[1], : tile.shape[2]] * np.float32(fit)
+    def apply(self, tile: Pixels, fit: "PatchFit", task: Task) -> Pixels:
+        return fit.denoised(tile, lambda noisy: self._denoise(noisy, fit, task))
+
+    def _denoise(self, noisy: Pixels, fit: "PatchFit", task: Task) -> Pixels:
+        from napari_restore.numerics.patch_denoising import local_power, shrink_components
+        from napari_restore.numerics.shrinkage import Gain
+
+        first, second = _groupings(fit)
+        middle = 0.45 if self.stages == 2 else 1
+        white = fit.noise.whitened(noisy)
+        groups = fit.groups(white, first, task.part(0, middle / 4), noisy=True)
+        unit = np.ones(len(noisy), np.float32)
+        gain = Gain(knee=3.1, cuts=5)
+        pilot = shrink_components(groups, noisy, white, unit, gain, task.part(middle / 4, middle))
+        if self.stages == 1:
+            return pilot
+
+        # The noise that is left is the input's, less what has been taken away.
+        white_pilot = fit.noise.whitened(pilot)
+        target = noisy + _FIRST_STAGE_SHARE * (pilot - noisy)
+        taken = local_power(_FIRST_STAGE_SHARE * (white - white_pilot), _RESIDUAL_WINDOW)
+        residual = np.maximum(1 - taken, 0.1)
+        groups = fit.groups(white_pilot, second, task.part(middle, 0.55))
+        return shrink_components(
+            groups, target, white_pilot, residual, Gain(0.7), task.part(0.55, 1)
+        )
+
+
+def _groupings(fit: "PatchFit") -> tuple[Grouping, Grouping]:
+    return (
+        fit.geometry.grouping(side=7, stride=5, reach=14, size=32),
+        fit.geometry.grouping(side=8, stride=6, reach=14, size=64),
+    )

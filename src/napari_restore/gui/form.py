@@ -77,7 +77,7 @@ def _control(parameter: Parameter) -> ValueWidget[Any]:
     if math.isinf(high):  # in the image's units, so no number of decimals suits every image
         return LineEdit()
     box = FloatSpinBox(value=low, min=low, max=high, step=0.05)
-    box.native.setDecimals(4)
+    box.native.setDecimals(3)
     return box
 
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from magicgui.widgets import Container, Label, ProgressBar, PushButton, create_widget
+from magicgui.widgets import ComboBox, Container, Label, ProgressBar, PushButton
 from magicgui.widgets.bases import Widget
 from napari.layers import Image
 from napari.utils.notifications import notification_manager
 from napari.viewer import Viewer
 from qtpy.QtCore import QCoreApplication, Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from napari_restore.api import Result, run
 from napari_restore.contract import Filter, Pixels
@@ -20,6 +20,7 @@ from napari_restore.gui.form import Form
 from napari_restore.gui.job import Job
 from napari_restore.gui.kernel_view import KernelView
 from napari_restore.gui.layers import Heritage
+from napari_restore.gui.noise_view import NoiseView
 from napari_restore.params import RestoreError, summary
 from napari_restore.pipeline.axes import checked_axes
 
@@ -41,9 +42,7 @@ class MethodWidget(Container[Widget]):
         self._deliver: Callable[[Result], None] = lambda result: None
         self._kernels: Pixels | None = None
         self.form = Form(self.method)
-        self.image: Any = create_widget(
-            annotation=Image, name="image", options={"choices": self._image_layers}
-        )
+        self.image = ComboBox(name="image", choices=self._image_layers)
         self.image.tooltip = "The layer to restore. It is never changed."
         self.axes = AxisRoles()
         self.run_button = PushButton(
@@ -52,11 +51,11 @@ class MethodWidget(Container[Widget]):
         self.cancel_button = PushButton(text="Cancel", name="cancel", tooltip="Stop the run.")
         self.progress = ProgressBar(max=_BAR_STEPS, name="progress")
         self.status = _paragraph("", "status")
-        self.kernel = KernelView()
+        self.kernel, self.noise = KernelView(), NoiseView()
         buttons = _bare([self.run_button, self.cancel_button], layout="horizontal", labels=False)
-        settings = _bare([self.image, self.axes, *self.form.rows])
+        self._settings = _bare([self.image, self.axes, *self.form.rows])
         intro = _paragraph(summary(self.method), "summary")
-        rows = [intro, settings, buttons, self.progress, self.status, self.kernel]
+        rows = [intro, self._settings, buttons, self.progress, self.status, self.kernel, self.noise]
         super().__init__(widgets=rows, labels=False)
 
         self._timer = QTimer(self.native)
@@ -64,7 +63,7 @@ class MethodWidget(Container[Widget]):
         self.image.changed.connect(self._describe_axes)
         self.run_button.clicked.connect(self.start)
         self.cancel_button.clicked.connect(self.cancel)
-        self.native_parent_changed.connect(self._stop_if_closed)
+        self.native_parent_changed.connect(self._follow_dock)
         napari_viewer.dims.events.current_step.connect(self._show_kernel)
         if isinstance(active := napari_viewer.layers.selection.active, Image):
             self.image.value = active
@@ -107,15 +106,21 @@ class MethodWidget(Container[Widget]):
             self._job.cancel()
             self._settle("Cancelled.")
 
-    def _image_layers(self, _: Widget) -> list[Image]:
-        return [layer for layer in self._viewer.layers if isinstance(layer, Image)]
+    def _image_layers(self, _: Widget) -> list[tuple[str, Image]]:
+        return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Image)]
 
     def _describe_axes(self) -> None:
         self.axes.describe(self.image.value)
 
-    def _stop_if_closed(self) -> None:
+    def _follow_dock(self) -> None:
         if self.native.parent() is None:
             self.cancel()
+            return
+        # magicgui aligned the labels for a smaller font than the one napari now gives them.
+        labels = self._settings.native.findChildren(QLabel)
+        width = max(label.sizeHint().width() for label in labels)
+        for label in labels:
+            label.setMinimumWidth(width)
 
     def _poll(self) -> None:
         if self._job is None:
@@ -135,6 +140,7 @@ class MethodWidget(Container[Widget]):
         heritage.add(result, self.method.title, self._viewer)
         step = result.recipe["steps"][-1]
         self.form.show_estimates(step)
+        self.noise.show_noise(step)
         self._show_state("\n".join([f"Done in {seconds:.1f} s.", *describe(step)]))
         self._kernels = result.kernel
         self._show_kernel()

@@ -49,6 +49,7 @@ class Groups:
         self.patch = Patch(
             rows=self._offsets([*map(range, sides[:-1]), [0]]),
             width=sides[-1],
+            middle=self._offsets([side // 2] for side in sides).item(),
             window=np.pad(window, ((0, 0), (0, LANES - sides[-1]))).ravel(),
         )
         self._pixels = self._offsets(map(range, sides))

@@ -71,57 +71,56 @@ def multiply(a: Pixels, b: Pixels, rows: int, inner: int, columns: int, out: Pix
 
 @kernel
 def invert(a: Pixels, size: int, scratch: Pixels) -> None:
-    """Invert a positive definite matrix in place, by Gauss-Jordan elimination.
+    """Invert a symmetric positive definite matrix in place, by Gauss-Jordan elimination.
 
     Four pivots are taken at once, so that each row is read and written a quarter as often.
-    `scratch` has room for five rows.
+    Their block is factored and substituted; multiplying by its inverse would square the errors.
+    `scratch` has room for four rows.
     """
-    block = 4 * size
     for p in range(0, size, 4):
         top = p * size
         for i in range(size):
             for q in range(4):
-                put(scratch, 4 * i + q, item(a, i * size + p + q))
+                put(scratch, q * size + i, item(a, i * size + p + q))
                 put(a, i * size + p + q, 0)
-        for q in range(16):
-            put(scratch, block + q, item(scratch, 4 * p + q))
-        _invert_four(scratch, block)
         for q in range(4):
             put(a, top + q * size + p + q, 1)
+        # Eliminating within the four columns leaves their multipliers, and the block as L·D·Lᵀ.
+        d0, u01, u02, u03 = _pivot(scratch, size, p, 0)
+        d1, _, u12, u13 = _pivot(scratch, size, p, 1)
+        d2, _, _, u23 = _pivot(scratch, size, p, 2)
+        d3, _, _, _ = _pivot(scratch, size, p, 3)
         for j in range(0, size, LANES):
-            a0, a1 = load(a, top + j), load(a, top + size + j)
-            a2, a3 = load(a, top + 2 * size + j), load(a, top + 3 * size + j)
-            r0 = _mix(scratch, block, a0, a1, a2, a3)
-            r1 = _mix(scratch, block + 4, a0, a1, a2, a3)
-            r2 = _mix(scratch, block + 8, a0, a1, a2, a3)
-            r3 = _mix(scratch, block + 12, a0, a1, a2, a3)
+            r0 = load(a, top + j)
+            r1 = load(a, top + size + j) - u01 * r0
+            r2 = load(a, top + 2 * size + j) - u02 * r0 - u12 * r1
+            r3 = load(a, top + 3 * size + j) - u03 * r0 - u13 * r1 - u23 * r2
+            r0, r1, r2, r3 = r0 * d0, r1 * d1, r2 * d2, r3 * d3
             for i in range(size):
-                store(a, i * size + j, load(a, i * size + j) - _mix(scratch, 4 * i, r0, r1, r2, r3))
+                row = load(a, i * size + j) - splat(item(scratch, i)) * r0
+                row -= splat(item(scratch, size + i)) * r1
+                row -= splat(item(scratch, 2 * size + i)) * r2
+                store(a, i * size + j, row - splat(item(scratch, 3 * size + i)) * r3)
+            r2 -= u23 * r3
+            r1 -= u12 * r2 + u13 * r3
+            r0 -= u01 * r1 + u02 * r2 + u03 * r3
             _store_four(a, top + j, size, r0, r1, r2, r3)
 
 
 @kernel
-def _invert_four(a: Pixels, start: int) -> None:
-    for p in range(4):
-        pivot = start + 4 * p
-        scale = np.float32(1) / item(a, pivot + p)
-        put(a, pivot + p, 1)
-        for j in range(4):
-            put(a, pivot + j, item(a, pivot + j) * scale)
-        for i in range(4):
-            if i != p:
-                row = start + 4 * i
-                factor = item(a, row + p)
-                put(a, row + p, 0)
-                for j in range(4):
-                    put(a, row + j, item(a, row + j) - factor * item(a, pivot + j))
-
-
-@kernel
-def _mix(weights: Pixels, at: int, v0: Vector, v1: Vector, v2: Vector, v3: Vector) -> Vector:
-    w0, w1 = splat(item(weights, at)), splat(item(weights, at + 1))
-    w2, w3 = splat(item(weights, at + 2)), splat(item(weights, at + 3))
-    return w0 * v0 + w1 * v1 + w2 * v2 + w3 * v3
+def _pivot(columns: Pixels, size: int, p: int, q: int) -> tuple[Vector, Vector, Vector, Vector]:
+    """Subtract column `q` of four from the later ones; return 1 / pivot and the three factors."""
+    scale = np.float32(1) / item(columns, q * size + p + q)
+    for later in range(q + 1, 4):
+        factor = splat(item(columns, q * size + p + later) * scale)
+        for i in range(later * size, (later + 1) * size, LANES):
+            store(columns, i, load(columns, i) - factor * load(columns, i - (later - q) * size))
+    return (
+        splat(scale),
+        splat(item(columns, q * size + p + 1) * scale),
+        splat(item(columns, q * size + p + 2) * scale),
+        splat(item(columns, q * size + p + 3) * scale),
+    )
 
 
 @kernel

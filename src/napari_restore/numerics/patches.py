@@ -38,12 +38,15 @@ class Patch(NamedTuple):
         The offset of each row from the first pixel.
     width
         The length of a row.
+    middle
+        The offset of the middle pixel.
     window
         A vector of averaging weights for each row, 0 beyond `width`.
     """
 
     rows: Indices
     width: int
+    middle: int
     window: Pixels
 
 
@@ -183,6 +186,15 @@ def gather(image: Pixels, members: Indices, patch: Patch, out: Pixels) -> None:
 
 
 @kernel
+def mean_at(image: Pixels, members: Indices, patch: Patch) -> np.float32:
+    """Return the mean of an image at the middle pixels of patches."""
+    middle, summed = patch.middle, np.float32(0)
+    for member in members:
+        summed += item(image, member + middle)
+    return summed / np.float32(len(members))
+
+
+@kernel
 def centre(patches: Pixels, count: int, pitch: int, mean: Pixels) -> None:
     """Subtract the mean patch from the rows of a matrix, and keep it in `mean`."""
     for j in range(0, pitch, LANES):
@@ -201,7 +213,7 @@ def scatter(
     patches: Pixels, weights: Pixels, members: Indices, patch: Patch, canvas: Canvas
 ) -> None:
     """Add the rows of a matrix to the canvas, as weighted patches."""
-    rows, width, window = patch
+    rows, width, _, window = patch
     sums, masses, origin = canvas
     pitch = whole_vectors(len(rows) * width)
     for n, member in enumerate(members):

@@ -41,7 +41,7 @@ def filaments(
         voxels = (path - path[steps // 2]) * step_um / spacing + rng.uniform(0, shape)
         inside = ((voxels >= 0) & (voxels < shape)).all(axis=1)
         np.add.at(volume, tuple(voxels[inside].astype(int).T), rng.uniform(0.5, 1))
-    return volume / volume.max()
+    return volume / float(volume.max())
 
 
 def abdomen(side: int, rng: np.random.Generator) -> Floats:

@@ -19,13 +19,14 @@ from napari_restore.numerics.patches import (
     Patch,
     centre,
     gather,
+    mean_at,
     scatter,
     squared_length,
 )
 from napari_restore.numerics.simd import LANES, item, load, put, splat, store
 
 # float32 cannot invert a Gram matrix whose ridge is a smaller share of its trace than this.
-_LEAST_RIDGE = 3e-6
+_LEAST_RIDGE = 4e-6
 
 
 class Gain(NamedTuple):
@@ -88,7 +89,6 @@ def _shrink_groups(
 ) -> None:
     count, pixels = groups.shape[1], len(patch.rows) * patch.width
     pitch = whole_vectors(pixels)
-    middle = patch.rows[len(patch.rows) // 2] + patch.width // 2
     side = max(count, pitch)
     patches, work, spare = matrix(count, pitch), matrix(count, side), matrix(count, side)
     gram, mixing = matrix(count, count), matrix(count, count)
@@ -98,10 +98,8 @@ def _shrink_groups(
         centre(patches, count, pitch, mean)
         transpose(patches, count, pitch, work)
         multiply(patches, work, count, pitch, count, gram)
-        noise = np.float32(0)
-        for member in members:
-            noise += item(variances, member + middle)
-        _mixing_matrix(gram, count, noise * pixels / count, gain, mixing, work, spare)
+        noise = pixels * float(mean_at(variances, members, patch))
+        _mixing_matrix(gram, count, noise, gain, mixing, work, spare)
         if basis.ctypes.data != target.ctypes.data:
             gather(target, members, patch, patches)
             centre(patches, count, pitch, mean)
@@ -119,22 +117,22 @@ def _mixing_matrix(
     gram: Pixels, size: int, noise: float, gain: Gain, out: Pixels, square: Pixels, cube: Pixels
 ) -> None:
     """Set `out` to the gain as a function of `gram`, which is overwritten."""
-    trace = np.float32(0)
+    trace = 0.0
     for i in range(size):
         trace += item(gram, i * size + i)
     ridge = max(gain.knee * noise, _LEAST_RIDGE * trace)
-    _affine(gram, size, 1 / ridge, 1, gram)
+    _affine(gram, size, 1 / ridge, 1.0, gram)
     invert(gram, size, square)
-    _affine(gram, size, -1, 1, out)
+    _affine(gram, size, -1.0, 1.0, out)
     if gain.cuts:
         for _ in range(gain.cuts):
             multiply(out, out, size, size, size, square)
             multiply(square, out, size, size, size, cube)
             for i in range(0, size * size, LANES):
                 store(out, i, splat(3) * load(square, i) - splat(2) * load(cube, i))
-        _affine(gram, size, -1 / gain.knee, 1, square)
+        _affine(gram, size, -1 / gain.knee, 1.0, square)
         multiply(out, square, size, size, size, cube)
-        _affine(cube, size, 1, 0, out)
+        _affine(cube, size, 1.0, 0.0, out)
     if ridge > gain.knee * noise:
         # The raised ridge would remove more than noise, so take only the noise's share of it.
         share = gain.knee * noise / ridge

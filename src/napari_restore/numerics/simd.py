@@ -24,7 +24,7 @@ _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("float32x16")
+        super().__init__("float32x16")  # type: ignore[no-untyped-call]
 
 
 class _VectorModel(models.PrimitiveModel):

@@ -120,5 +120,5 @@ class Layout:
     def arranged(self, block: NDArray[Any]) -> NDArray[Any]:
         """Return a block taken with `index` as a view of shape ``(colours, *inner)``."""
         order = [self.axes.index(letter) for letter in "S" + self.inner if letter in self.axes]
-        view = block.transpose(*self.looped, *order)[(0,) * len(self.looped)]
+        view: NDArray[Any] = block.transpose(*self.looped, *order)[(0,) * len(self.looped)]
         return view if "S" in self.axes else view[np.newaxis]

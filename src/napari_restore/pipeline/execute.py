@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from napari_restore.contract import Cancelled, Filter, Findings, Pixels, Task
 from napari_restore.params import RestoreError
@@ -26,6 +28,11 @@ class Report:
     position: Position
     findings: Findings
     tile: tuple[int, ...]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -46,7 +53,8 @@ def running(progress: Callable[[float], None] | None, threads: int | None) -> It
                 furthest = min(max(furthest, done), 1.0)
                 progress(furthest)
 
-    with ThreadPoolExecutor(threads, "napari-restore") as pool:
+    # Idle BLAS threads spin, and would take the cores from ours.
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads, "napari-restore") as pool:
         try:
             report(0)
             yield Task(report, pool if threads > 1 else None, threads)

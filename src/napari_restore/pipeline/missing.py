@@ -17,7 +17,7 @@ def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark NaN, infinities and no-data markers."""
     if values.dtype.kind != "f":
         return np.zeros(values.shape, dtype=bool)
-    return ~(np.abs(values) < _LARGEST_MEASUREMENT)
+    return np.asarray(~(np.abs(values) < _LARGEST_MEASUREMENT))
 
 
 def filled(pixels: Pixels, far_value: float) -> Pixels:

@@ -1,0 +1,5 @@
+"""CSR: clustering-based sparse representation."""
+
+from napari_restore.algorithms.csr.method import CSR
+
+__all__ = ["CSR"]

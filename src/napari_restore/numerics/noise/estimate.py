@@ -1,0 +1,109 @@
+"""Finding the noise model of an image."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, uniform_filter
+
+from napari_restore.contract import Pixels, Sample
+from napari_restore.numerics.noise import curve, spectrum
+from napari_restore.numerics.noise.blocks import Blocks, Floats, cut_blocks
+from napari_restore.numerics.noise.curve import Curve
+from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.noise.stabiliser import Stabiliser
+
+_CURVE_BLOCKS = 4096
+_SPECTRUM_BLOCKS = 1500
+# Against an image range of 1, smaller noise is lost in float32's rounding.
+_LEAST_SIGMA = 1e-6
+
+
+def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
+    """Estimate the noise of an image.
+
+    Parameters
+    ----------
+    sample
+        The image.
+    sigma
+        If given, the noise is taken as white with this standard deviation, in the user's units.
+    """
+    crops, colours = sample.crops(), sample.shape[0]
+    if sigma is None:
+        found = [_measure([crop[n] for crop in crops]) for n in range(colours)]
+        curves = tuple(each for each, _, _ in found)
+    else:
+        curves = (Curve.uniform((sigma / sample.scale) ** 2),) * colours
+    if not crops or NoiseModel(curves).sigma < _LEAST_SIGMA:
+        return NoiseModel(curves if sigma else ())
+    if sigma is not None:
+        stabilisers = (Stabiliser.uniform(sigma / sample.scale),) * colours
+        model = NoiseModel(curves, stabilisers, np.eye(colours), (spectrum.WHITE,) * colours)
+        return _with_components(model, crops) if colours > 1 else model
+
+    stabilisers = tuple(
+        Stabiliser.measured(each, blocks)
+        if each.variances.min() > _LEAST_SIGMA**2
+        else Stabiliser.uniform(max(each.mean_variance**0.5, _LEAST_SIGMA))
+        for each, _, blocks in found
+    )
+    model = NoiseModel(curves, stabilisers, np.eye(colours), tuple(c for _, c, _ in found))
+    if colours > 1:
+        model = _with_component_noise(_with_components(model, crops), crops)
+    if "Z" in sample.axes:
+        model = replace(model, slice_correlation=_slice_correlation(model, sample))
+    return model
+
+
+def _measure(planes: list[Pixels]) -> tuple[Curve, Floats, Blocks]:
+    """Return the variance curve and the autocorrelation of one colour, and the curve's blocks."""
+    small = cut_blocks(planes, curve.SIDE, _CURVE_BLOCKS)
+    if len(small.means) == 0:
+        return Curve.uniform(0), spectrum.WHITE, small
+    large = cut_blocks(planes, spectrum.SIDE, _SPECTRUM_BLOCKS)
+    correlation: Floats | None = spectrum.WHITE
+    if len(large.means) * large.independence >= 3:
+        correlation = spectrum.autocorrelation(large, curve.rough_variance(small, large.means))
+    if correlation is None:
+        return curve.measure_curve(small, spectrum.WHITE, hidden=True), spectrum.WHITE, small
+    return curve.measure_curve(small, correlation, hidden=False), correlation, small
+
+
+def _with_components(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:
+    """Rotate the colours into the principal components of their local differences."""
+    stable = [model.components(crop)[:, ::4] for crop in crops]
+    differences = np.hstack([(s[..., 3:] - s[..., :-3]).reshape(len(s), -1) for s in stable])
+    differences = np.nan_to_num(differences).astype(np.float64)
+    return replace(model, rotation=np.linalg.eigh(differences @ differences.T)[1].T[::-1])
+
+
+def _with_component_noise(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:
+    """Measure how the noise divides among the components: unevenly, if colours share it."""
+    rotated = [model.components(crop) for crop in crops]
+    found = [_measure(list(planes)) for planes in zip(*rotated, strict=True)]
+    variances = np.array([each.mean_variance for each, _, _ in found]) + 1e-4
+    shares = variances / variances.mean()
+    return replace(
+        model, covariances=tuple(s * c for s, (_, c, _) in zip(shares, found, strict=True))
+    )
+
+
+def _slice_correlation(model: NoiseModel, sample: Sample) -> float:
+    """Correlate the finest detail of neighbouring slices, where they hold no structure."""
+    *outer, depth, height, width = sample.shape[1:]
+    middle = [slice(max(n // 2 - 96, 0), n // 2 + 96) for n in (height, width)]
+    products = squares = 0.0
+    for z in np.unique(np.linspace(0, depth - 2, 5)[1:-1].astype(int)):
+        pair = sample.read((*[slice(1)] * len(outer), slice(z, z + 2), *middle))
+        white = model.whitened(model.components(pair)[:1]).reshape(2, *pair.shape[-2:])
+        soft = gaussian_filter(white, 0.8, axes=(1, 2))
+        fine = (white - soft).astype(np.float64)
+        coarse = (soft - gaussian_filter(soft, 2.5, axes=(1, 2))).mean(axis=0)
+        structure = uniform_filter(coarse**2, 9)
+        noisy = uniform_filter(np.square(fine).mean(axis=0), 9) > 0.02  # not padding
+        if noisy.any():
+            flat = noisy & (structure <= np.quantile(structure[noisy], 0.4))
+            products += (fine[0] * fine[1])[flat].sum()
+            squares += np.square(fine[:, flat]).sum() / 2
+    correlation = products / squares if squares > 100 else 0.0
+    return float(min(correlation, 0.9)) if correlation > 0.15 else 0.0

@@ -1,0 +1,123 @@
+"""The noise of one image, and the change of variables that makes it simple."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import correlate, correlate1d
+
+from napari_restore.contract import Pixels, Sample
+from napari_restore.numerics.noise.blocks import Floats
+from napari_restore.numerics.noise.curve import Curve
+from napari_restore.numerics.noise.spectrum import WHITE, slice_whitening_filter, whitening_filter
+from napari_restore.numerics.noise.stabiliser import Stabiliser
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """Noise whose variance depends on intensity, and which is correlated in space and colour.
+
+    Each colour is stabilised, and the colours are then rotated into *components*, whose noise is
+    stationary and independent of the others'.
+
+    Attributes
+    ----------
+    curves, stabilisers
+        For each colour. A model without any stands for an image without noise.
+    rotation
+        A row of colour weights for each component, the most informative first.
+    covariances
+        For each component: the autocovariance within a plane, at lags from 0 up.
+    slice_correlation
+        The correlation between neighbours along Z.
+    """
+
+    curves: tuple[Curve, ...] = ()
+    stabilisers: tuple[Stabiliser, ...] = ()
+    rotation: Floats = field(default_factory=WHITE.copy)
+    covariances: tuple[Floats, ...] = ()
+    slice_correlation: float = 0.0
+
+    @property
+    def sigma(self) -> float:
+        """The root mean square of the noise, over the image and its colours."""
+        return float(np.sqrt(np.mean([curve.mean_variance for curve in self.curves] or [0])))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the noise is white and the same at every intensity."""
+        is_white = all(covariance.size == 1 for covariance in self.covariances)
+        return is_white and not any(curve.gain for curve in self.curves)
+
+    def scaled(self, strength: float) -> "NoiseModel":
+        """Return the model with which filters assume `strength` times the standard deviation."""
+        return replace(
+            self,
+            stabilisers=tuple(s.partial(min(strength, 1) ** 2) for s in self.stabilisers),
+            covariances=tuple(covariance * strength**2 for covariance in self.covariances),
+        )
+
+    def components(self, colours: Pixels) -> Pixels:
+        """Return the components of an image of shape ``(colours, ...)``."""
+        stable = [s.forward(colour) for s, colour in zip(self.stabilisers, colours, strict=True)]
+        return _rotated(self.rotation, np.stack(stable))
+
+    def denoised(self, colours: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
+        """Apply a denoiser of components to an image."""
+        if not self.stabilisers:
+            return colours
+        stable = _rotated(self.rotation.T, denoise(self.components(colours)))
+        return np.stack([s.inverse(each) for s, each in zip(self.stabilisers, stable, strict=True)])
+
+    def whitened(self, components: Pixels) -> Pixels:
+        """Filter components so that their noise is white, with unit variance."""
+        out = np.empty_like(components)
+        for component, covariance, white in zip(components, self.covariances, out, strict=False):
+            taps = whitening_filter(covariance)
+            if taps.size == 1:
+                np.multiply(component, taps.item(), out=white)
+            else:
+                correlate(component, taps, white, axes=(-2, -1))
+        if self.slice_correlation:
+            out = correlate1d(out, slice_whitening_filter(self.slice_correlation), axis=-3)
+        return out
+
+    def patch_covariance(self, component: int, patch: tuple[int, ...]) -> Floats:
+        """Return the covariance of a component's noise between the pixels of a patch."""
+        places = np.indices(patch).reshape(len(patch), -1)
+        *deep, down, across = np.abs(places[:, :, None] - places[:, None, :])
+        covariance = np.pad(self.covariances[component], (0, max(patch)))[down, across]
+        for axis, lag in enumerate(deep, 1):
+            covariance *= (self.slice_correlation if axis == len(deep) else 0.0) ** lag**2
+        return np.asarray(covariance)
+
+    def estimates(self, sample: Sample) -> dict[str, Any]:
+        """Describe the noise in the user's units, as JSON data."""
+        scale, offset = sample.scale, sample.offset
+        found: dict[str, Any] = {"sigma": self.sigma * scale}
+        if gain := sum(curve.gain for curve in self.curves):
+            found["noise_gain"] = gain / len(self.curves) * scale
+        if self.covariances and (covariance := self.covariances[0]).size > 1:
+            found["correlation_x"] = float(covariance[0, 1] / covariance[0, 0])
+            found["correlation_y"] = float(covariance[1, 0] / covariance[0, 0])
+        if self.slice_correlation:
+            found["correlation_z"] = self.slice_correlation
+        found["variance_curves"] = [
+            {
+                "intensity": _rounded(offset + scale * curve.levels),
+                "measured": _rounded(scale**2 * curve.measured),
+                "model": _rounded(scale**2 * curve.variances),
+            }
+            for curve in self.curves
+            if len(curve.levels) > 1
+        ]
+        return found
+
+
+def _rotated(rotation: Floats, colours: Pixels) -> Pixels:
+    return colours if len(colours) == 1 else np.tensordot(rotation.astype(np.float32), colours, 1)
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [float(f"{value:.6g}") for value in values]

@@ -1,0 +1,201 @@
+"""Spatial correlation of noise.
+
+The power of image structure keeps rising towards low frequencies, at least twofold in each
+octave. The power of noise, however it was filtered, levels off. So noise is the highest plateau
+in the spectrum of the flattest blocks, together with whatever lies at higher frequencies.
+"""
+
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from napari_restore.contract import Pixels
+from napari_restore.numerics.noise.blocks import Blocks, Floats, cosine_basis, lag_response, radii
+
+SIDE = 16
+LAGS = 7
+WHITENING_REACH = 3
+WHITE = np.ones((1, 1))
+
+_RINGS = np.arange(1, 19)
+_FLATTEST_SHARE = 0.2
+_FEWEST_BLOCKS = 5
+_PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
+_WHITENING_FLOOR = 0.1
+
+
+def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
+    """Estimate the autocorrelation of noise, at lags from 0 up along Y and X.
+
+    Parameters
+    ----------
+    blocks
+        Blocks of side `SIDE`.
+    levels
+        The noise variance that each block's intensity suggests, up to a common factor.
+
+    Returns
+    -------
+    numpy.ndarray or None
+        `WHITE` if the noise is white. None if structure hides it at every frequency.
+    """
+    power = blocks.power / levels[:, None]
+    rings = power @ _ring_averaging().astype(np.float32)
+    # Low quantiles see the noise even if only a tenth of the image is flat.
+    floor = np.maximum(
+        np.quantile(rings, 0.1, axis=0) / _chance_quantile(0.1, _ring_sizes()), 1e-30
+    )
+    # Dense, bright spots resemble photon noise, so the dim parts get the benefit of the doubt.
+    doubt = np.maximum(levels / np.quantile(levels, 0.2), 1)[:, None] ** 0.2
+    spectrum, count = _flattest(power, rings / floor * doubt, _FEWEST_BLOCKS / blocks.independence)
+    noise = _noise_profile(np.maximum(spectrum @ _ring_averaging(), 1e-30))
+    if noise is None:
+        return None
+    covariance = _covariance(noise, spectrum)
+    chance = 3 / np.sqrt(count * blocks.independence * SIDE**2)
+    if np.abs(covariance.ravel()[1:]).max() < max(0.04, chance) * covariance[0, 0]:
+        return WHITE
+    if _is_texture(blocks.pixels, rings / floor, covariance):
+        return WHITE if noise.max() < 2 * noise[-4:].mean() else None
+    # The direction of streaks can change across the image, as in CT. It matters most where they
+    # are strong, so it is taken from all blocks that look like noise, not just the quietest.
+    streaked = blocks.power[noise_like(power, covariance)]
+    covariance = _covariance(noise, streaked.sum(axis=1) ** -0.25 @ streaked)
+    return covariance / float(covariance[0, 0])
+
+
+def noise_like(power: Pixels, covariance: Floats) -> NDArray[np.bool_]:
+    """Mark the blocks whose spectrum has the noise's shape, whatever its level."""
+    expected = np.maximum(coefficient_variances(covariance, SIDE), 0.01 * covariance[0, 0])
+    radius = radii(SIDE)
+    bands = np.array([(radius > 0) & (radius < 2.5), radius >= 2.5])
+    low, high = (power @ (bands.T / (bands @ expected))).T
+    tilt = low / (high + 1e-30)
+    return np.asarray(tilt <= max(2, np.quantile(tilt, _FLATTEST_SHARE)))
+
+
+def _covariance(profile: Floats, spectrum: Floats) -> Floats:
+    """Return the autocovariance with the rings of `profile` and the directions of `spectrum`."""
+    ring_of = _ring_of()
+    ratios = spectrum / (spectrum @ _ring_averaging() + 1e-30)[ring_of]
+    ratios = np.where(radii(SIDE) < 1.9, 1, ratios).reshape(SIDE, SIDE)
+    around = sliding_window_view(np.pad(ratios, 1, "reflect"), (3, 3))
+    inverse = _lags_from_variances()
+    variances: Floats = around.mean(axis=(2, 3)) * profile[ring_of].reshape(SIDE, SIDE)
+    return inverse @ variances @ inverse.T
+
+
+def _flattest(power: Pixels, rings: Pixels, fewest: float) -> tuple[Floats, float]:
+    """Return the mean power in the flattest blocks, and their number.
+
+    `rings` is each ring's power over its noise floor. Each ring's blocks are chosen by the other
+    rings, since choosing by its own would bias it.
+    """
+    weights = _RINGS**-0.5
+    evidence = rings * weights
+    scores = (evidence.sum(axis=1, keepdims=True) - evidence) / (weights.sum() - weights)
+    share = min(max(fewest / len(power), 0.05), 1)
+    chosen = (scores <= np.maximum(np.quantile(scores, share, axis=0), 1.2)).astype(np.float32)
+    counts = chosen.sum(axis=0)
+    sums = (chosen.T @ power)[_ring_of(), np.arange(SIDE**2)]
+    return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
+
+
+def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
+    """Tell a texture with a plateau from noise, which is even across the image or else Gaussian."""
+    quiet, typical = np.quantile(rings[:, 5:12].mean(axis=1), (0.1, 0.5))
+    unevenness = np.log(typical / (quiet + 1e-30) + 1e-30)
+    if unevenness < 0.48:
+        return False
+    flat = pixels[np.argsort(rings[:, :3].sum(axis=1))[: len(rings) * 3 // 10 + 1]]
+    variances, basis = coefficient_variances(covariance, SIDE), cosine_basis(SIDE)
+    response = np.maximum(variances, 0.02 * variances.max()) ** -0.5 * (radii(SIDE) > 3.5)
+    coefficients = basis @ flat.reshape(-1, SIDE, SIDE) @ basis.T * response.reshape(SIDE, SIDE)
+    squares = np.square(basis.T @ coefficients @ basis)[:, 1:-1, 1:-1].reshape(len(flat), -1)
+    kurtosis = np.median(np.square(squares).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-60))
+    return bool((kurtosis - 3) * unevenness > 0.08)
+
+
+def _chance_quantile(share: float, terms: Floats) -> Floats:
+    """Return a quantile of the mean of `terms` squared unit normals (Wilson and Hilferty)."""
+    spread = 2 / (9 * terms)
+    return np.asarray((1 - spread + NormalDist().inv_cdf(share) * np.sqrt(spread)) ** 3)
+
+
+def _ring_sizes() -> Floats:
+    return np.asarray(1 / _ring_averaging().max(axis=0))
+
+
+def _noise_profile(profile: Floats) -> Floats | None:
+    """Return the part of each ring's power that is noise."""
+    # A periodic pattern makes a peak that would pass for the far end of a plateau.
+    around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
+    smooth = np.log(np.minimum(profile, np.median(around, axis=1)))
+    starts = np.arange(2, len(_RINGS) // 2 + 1)
+    below, here, above, beyond = np.exp(np.interp(np.outer((0.5, 1, 2, 4), starts), _RINGS, smooth))
+    falls = here / above
+    # Noise that was smoothed or enlarged starts to fall early, then drops off a cliff.
+    on_cliff = (starts <= 3) & (profile[-1] < 0.003 * here)
+    lenient = np.where(on_cliff, np.clip(np.sqrt(above / beyond), 3, 4), 2.6)
+    plateaus = np.flatnonzero((falls < _PLATEAU_FALL) | (on_cliff & (falls < lenient)))
+    n = plateaus[0] if plateaus.size else np.argmin(falls)
+    if not plateaus.size and falls[n] > lenient[n]:
+        return None
+    # What structure remains falls with the square of the frequency.
+    structure = np.clip((below[n] - here[n]) / 3, 0, here[n] - 0.9 * min(here[n], above[n]))
+    noise: Floats = np.maximum(profile - structure * (starts[n] / _RINGS) ** 2, profile / 2)
+    noise[: starts[n] - 1] = noise[starts[n] - 1]
+    return noise
+
+
+@cache
+def _ring_of() -> NDArray[np.intp]:
+    return np.clip(np.rint(radii(SIDE)).astype(np.intp) - 1, 0, len(_RINGS) - 1)
+
+
+@cache
+def _ring_averaging() -> Floats:
+    members = (_ring_of()[:, None] == _RINGS - 1) & (radii(SIDE)[:, None] > 0)
+    return np.asarray(members / members.sum(axis=0))
+
+
+@cache
+def _lags_from_variances() -> Floats:
+    return np.asarray(np.linalg.pinv(lag_response(SIDE, LAGS)))
+
+
+def coefficient_variances(covariance: Floats, side: int) -> Floats:
+    """Return the noise variance of each cosine coefficient of a block."""
+    response = lag_response(side, len(covariance))
+    return np.asarray(response @ covariance @ response.T).ravel()
+
+
+def whitening_filter(covariance: Floats) -> Pixels:
+    """Return a small filter after which the noise in a plane is about white, with unit power."""
+    if covariance.size == 1:
+        return np.asarray(covariance**-0.5, np.float32)
+    waves = _waves(LAGS - 1)
+    lags = np.abs(np.arange(1 - LAGS, LAGS))
+    response = _flattening(waves @ covariance[np.ix_(lags, lags)] @ waves.T)
+    central = _waves(WHITENING_REACH) / len(waves)
+    return np.asarray(central.T @ response @ central, np.float32)
+
+
+def slice_whitening_filter(correlation: float) -> Floats:
+    """Return three taps that whiten noise with a Gaussian autocorrelation along one axis."""
+    waves = _waves(LAGS - 1)
+    response = _flattening(waves @ correlation ** np.arange(1.0 - LAGS, LAGS) ** 2)
+    return response @ _waves(1) / len(waves)
+
+
+def _waves(reach: int) -> Floats:
+    """Return the cosines that take taps from ``-reach`` to `reach` to a frequency response."""
+    return np.cos(np.outer(np.arange(32) + 0.5, np.arange(-reach, reach + 1)) * np.pi / 32)
+
+
+def _flattening(power: Floats) -> Floats:
+    # Frequencies with almost no noise are not raised all the way, or errors would take over.
+    return np.asarray(np.maximum(power, _WHITENING_FLOOR * power.max()) ** -0.5)

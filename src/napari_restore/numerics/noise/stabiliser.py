@@ -1,0 +1,103 @@
+"""A change of intensity after which noise has unit variance everywhere, and its inverse."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_restore.contract import Pixels
+from napari_restore.numerics.noise.blocks import Blocks, Floats
+from napari_restore.numerics.noise.curve import Curve
+
+_FAR = 1e12
+
+
+@dataclass(frozen=True)
+class Stabiliser:
+    """A piecewise linear transform.
+
+    Attributes
+    ----------
+    levels, stabilised
+        The knots of the transform.
+    unbiased
+        The mean intensity of a flat region whose stabilised mean is at each knot.
+    """
+
+    levels: Floats
+    stabilised: Floats
+    unbiased: Floats
+
+    @classmethod
+    def uniform(cls, sigma: float) -> "Stabiliser":
+        """Return the transform for noise that does not depend on intensity."""
+        ends = np.array([0.0, 1.0])
+        return cls(ends, ends / sigma, ends)
+
+    @classmethod
+    def measured(cls, curve: Curve, blocks: Blocks) -> "Stabiliser":
+        """Return the transform for a curve, with an inverse calibrated on the blocks.
+
+        On a straight curve this is the generalised Anscombe transform. Averaging after any
+        curved transform shifts the mean, by an amount that depends on the noise's distribution.
+        Flat blocks show that shift directly, so no distribution has to be assumed.
+        """
+        if np.ptp(curve.variances) == 0:
+            return cls.uniform(float(np.sqrt(curve.variances[0])))
+        levels, variances = _knots(curve)
+        deviations = np.sqrt(variances)
+        steps = 2 * np.diff(levels) / (deviations[1:] + deviations[:-1])
+        # Summed outwards from the data, since the far ends would swamp the precision.
+        middle = int(np.searchsorted(levels, curve.levels[0]))
+        stabilised = np.concatenate(
+            [-np.cumsum(steps[:middle][::-1])[::-1], [0], np.cumsum(steps[middle:])]
+        )
+        places, shifts = [], []
+        for members, variance in zip(curve.members, curve.variances, strict=True):
+            pixels = blocks.pixels[members[:: len(members) // 256 + 1]]
+            mean = np.interp(pixels, levels, stabilised).mean(axis=1)
+            shift = np.mean(pixels.mean(axis=1) - np.interp(mean, stabilised, levels))
+            # Structure in a block adds to its shift as it adds to its variance.
+            shifts.append(shift * min(1.02 * variance / pixels.var(axis=1).mean(), 1.02))
+            places.append(mean.mean())
+        # A region at the very end of the range cannot be an average of other values.
+        ends = np.interp((blocks.pixels.min(), blocks.pixels.max()), levels, stabilised)
+        order = np.argsort(places)
+        shift = np.interp(
+            stabilised, (ends[0], *np.take(places, order), ends[1]), (0, *np.take(shifts, order), 0)
+        )
+        return cls(levels, stabilised, levels + shift)
+
+    def partial(self, share: float) -> "Stabiliser":
+        """Return the transform for a denoiser that removes only `share` of the noise variance."""
+        return replace(self, unbiased=self.levels + share * (self.unbiased - self.levels))
+
+    def forward(self, pixels: Pixels) -> Pixels:
+        """Return the pixels with noise of unit variance."""
+        if len(self.levels) == 2:
+            return pixels * np.float32(self.stabilised[1])
+        return np.interp(pixels, self.levels, self.stabilised).astype(np.float32)
+
+    def inverse(self, denoised: Pixels) -> Pixels:
+        """Return the intensities that denoised, stabilised pixels stand for."""
+        if len(self.levels) == 2:
+            return denoised / np.float32(self.stabilised[1])
+        return np.interp(denoised, self.stabilised, self.unbiased).astype(np.float32)
+
+
+def _knots(curve: Curve) -> tuple[Floats, Floats]:
+    """Return intensities that cover any data, and the variance at each."""
+    first, last = curve.levels[[0, -1]]
+    lowest, highest = curve.variances[[0, -1]]
+    outwards = np.append(1.25 ** np.arange(-10.0, 40), _FAR)
+    between = np.interp(
+        np.arange(4 * len(curve.levels) - 3) / 4, range(len(curve.levels)), curve.levels
+    )
+    levels = np.concatenate(
+        [first - outwards[::-2] * lowest**0.5, between, last + outwards * highest**0.5]
+    )
+    variances = np.interp(levels, curve.levels, curve.variances)
+    variances += curve.gain * (levels - np.clip(levels, first, last))
+    # Anscombe's 3/8 of a photon keeps single photons from being stretched apart.
+    return levels, np.maximum(variances, 0.25 * lowest) + min(
+        0.375 * curve.gain**2, 2 * lowest
+    ) * np.clip(1 - variances / (4 * curve.gain**2 + 1e-30), 0, 1)

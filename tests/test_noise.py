@@ -1,0 +1,91 @@
+"""The noise model, on simulated detectors."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter, zoom
+from scipy.stats import rice
+
+from napari_restore.numerics.noise.estimate import noise_model
+from napari_restore.pipeline.axes import Layout
+from napari_restore.pipeline.source import Source
+
+
+def estimates(image, axes="YX"):
+    sample = Source(image, Layout(axes, image.shape, "Z"), (), {})
+    return noise_model(sample).estimates(sample)
+
+
+def variance_at(found, intensity):
+    (curve,) = found["variance_curves"]
+    return np.interp(intensity, curve["intensity"], curve["model"])
+
+
+@pytest.fixture
+def scene(photograph):
+    """Values from 0 to 1, as soft as a microscope's."""
+    return gaussian_filter(zoom(photograph, 1.5), 1.5).clip(0) / 255
+
+
+@pytest.mark.parametrize("sigma", [4, 20, 60])
+def test_white_noise_is_found_plain(photograph, rng, sigma):
+    found = estimates(photograph + rng.normal(0, sigma, photograph.shape))
+    assert found["sigma"] == pytest.approx(sigma, rel=0.08)
+    assert "noise_gain" not in found
+    assert abs(found.get("correlation_x", 0)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("photons", "gain", "offset", "read"), [(1, 1, 0, 0), (30, 2.2, 100, 3), (3000, 12, 2000, 40)]
+)
+def test_gain_of_a_camera(scene, rng, photons, gain, offset, read):
+    counts = offset + gain * rng.poisson(photons * scene) + rng.normal(0, read, scene.shape)
+    found = estimates(counts.round().astype(np.uint16))
+    assert found["noise_gain"] == pytest.approx(gain, rel=0.12)
+    expected = gain**2 * photons / 2 + read**2
+    assert variance_at(found, offset + gain * photons / 2) == pytest.approx(expected, rel=0.12)
+
+
+def test_speckle_grows_with_the_square(scene, rng):
+    found = estimates((20 + 200 * scene) * rng.gamma(8, 1 / 8, scene.shape))
+    assert variance_at(found, [50, 170]) == pytest.approx([50**2 / 8, 170**2 / 8], rel=0.2)
+
+
+def test_rician_noise_is_smaller_in_the_background(scene, rng):
+    signal = 150 * scene * (np.arange(scene.shape[1]) > 150)
+    found = estimates(np.hypot(*(rng.normal(0, 10, (2, *scene.shape)) + [signal, 0 * signal])))
+    assert variance_at(found, [12.5, 100]) == pytest.approx([100 * rice.var(0), 100], rel=0.2)
+
+
+@pytest.mark.parametrize("widths", [(0.6, 0.6), (0.9, 0.9), (0, 0.7)])
+def test_correlation_along_each_axis(scene, rng, widths):
+    noise = gaussian_filter(rng.normal(size=scene.shape), widths)
+    noise /= noise.std()
+    found = estimates(200 * scene + 10 * noise)
+    assert found["sigma"] == pytest.approx(10, rel=0.12)
+    assert found["correlation_y"] == pytest.approx(np.mean(noise[1:] * noise[:-1]), abs=0.08)
+    assert found["correlation_x"] == pytest.approx(np.mean(noise[:, 1:] * noise[:, :-1]), abs=0.08)
+
+
+@pytest.mark.parametrize(("width", "correlation"), [(0, 0), (0.65, 0.52)])
+def test_correlation_between_slices(scene, rng, width, correlation):
+    noise = gaussian_filter(rng.normal(0, 10, (8, *scene.shape)), (width, 0, 0))
+    found = estimates(200 * scene + noise, "ZYX")
+    assert found.get("correlation_z", 0) == pytest.approx(correlation, abs=0.08)
+
+
+@pytest.mark.parametrize("flaw", ["padding", "zeros", "saturation", "hot pixels", "holes"])
+def test_flaws_do_not_fool_it(scene, rng, flaw):
+    image = 1000 + 500 * scene + rng.normal(0, 10, scene.shape)
+    if flaw in ("padding", "zeros", "holes"):
+        y, x = np.indices(image.shape) - 190
+        image[np.hypot(y, x) > 130] = {"padding": -2000, "zeros": 0, "holes": np.nan}[flaw]
+    elif flaw == "saturation":
+        image = np.minimum(image, np.quantile(image, 0.6))
+    else:
+        image[rng.random(image.shape) < 0.002] = 60000
+    assert estimates(image)["sigma"] == pytest.approx(10, rel=0.12)
+
+
+def test_quantisation_adds_to_faint_noise(scene, rng):
+    image = np.uint8(np.round(20 + 30 * scene + rng.normal(0, 0.5, scene.shape)))
+    assert estimates(image)["sigma"] == pytest.approx(np.sqrt(0.25 + 1 / 12), rel=0.12)
