@@ -118,14 +118,14 @@ def halo(blur: Pixels) -> int:
     return 2 * int(max(blur.shape)) + GROUPING.halo[0]
 
 
-def despiked(plane: Pixels, sigma: float) -> Pixels:
+def despiked(plane: Pixels) -> Pixels:
     """Level the hot and dead pixels: those that stand out more than any blurred point could."""
     padded = np.pad(plane, 1, "reflect")
     around = [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
     around += [padded[:-2, :-2], padded[:-2, 2:], padded[2:, :-2], padded[2:, 2:]]
     lowest, highest = reduce(np.minimum, around), reduce(np.maximum, around)
     levelled = plane.clip(lowest, highest)
-    return np.where(abs(plane - levelled) > 3 * (highest - lowest) + 0.05 + sigma, levelled, plane)
+    return np.where(abs(plane - levelled) > 3 * (highest - lowest) + 0.05, levelled, plane)
 
 
 def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
@@ -145,7 +145,7 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
         Progress and threads.
     """
     weight = 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
-    solver = Solver(despiked(plane, sigma), blur, sigma, weight, _LOG_SHARE * log_weight)
+    solver = Solver(despiked(plane), blur, sigma, weight, _LOG_SHARE * log_weight)
     for done in range(_ROUNDS):
         task.report(0.6 * done / _ROUNDS)
         solver.step()

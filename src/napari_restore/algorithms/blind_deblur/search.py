@@ -1,7 +1,6 @@
 """The search for an image's kernel: where to look, at which sizes, and which answer to trust."""
 
 import itertools
-import math
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.noise import white_sigma
 
 _SIZES = (71, 31, 11)
 _SMALLEST_SIDE = 16
@@ -20,9 +20,7 @@ _BINNING = 4
 _SHARP = 0.62
 
 
-def find_kernel(
-    sample: Sample, size: int | None, sigma: float, log_weight: float, task: Task
-) -> Pixels:
+def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task) -> Pixels:
     """Return the best supported of several estimates, or the identity if none beats "no blur"."""
     sizes = _sizes(size, min(sample.shape[1:]))
     if not sizes:
@@ -30,8 +28,8 @@ def find_kernel(
     plane = _richest_window(sample, max(_WINDOW, 6 * sizes[0]), task.part(0, 0.02))
     if plane.min() == plane.max():
         return kernels.identity()
-    sigma /= math.sqrt(sample.shape[0])  # averaging the colours lowered the noise
-    plane = despiked(plane, sigma)
+    plane = despiked(plane)
+    sigma = white_sigma([plane[np.newaxis]])
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:
