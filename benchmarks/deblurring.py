@@ -1,27 +1,22 @@
 """Benchmarks of blind deblurring. Each takes the data folder and returns the rows of a table."""
 
 import itertools
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage.metrics import structural_similarity
 from skimage.util import img_as_float32
 
 import napari_restore as nr
+from benchmarks.common import Case, Image, Row, centre, grey, ours, timed
 from napari_restore.numerics.degradations import disc, shake
+from napari_restore.numerics.metrics import psnr, ssim
 
-Image = NDArray[np.float32]
-Case = tuple[Image, Image]  # degraded, true
-Row = dict[str, Any]
-
-_CROP = 320
+_centre = partial(centre, side=320)
+_psnr = partial(psnr, peak=1)
 # The method's constants were not fitted to these photographs.
 _HELD_OUT = {"clean/clic25/*": slice(32, None), "clean/gb82/*": slice(16, None)}
 
@@ -31,10 +26,11 @@ def levin(data: Path) -> list[Row]:
     import bm3d
 
     cases = _levin_cases(data)
-    peer_seconds, _ = _timed(partial(bm3d.bm3d, sigma_psd=0.01), cases)
+    peer_seconds = np.mean(timed(partial(bm3d.bm3d, sigma_psd=0.01), cases)[0])
     rows = []
     for method in (nr.BlindDeblur(kernel_size=31), nr.BlindDeblur()):
-        seconds, results = _timed(partial(_restored, method), cases)
+        times, results = timed(ours(method), cases)
+        seconds = np.mean(times)
         pairs = [_aligned(result, true) for result, (_, true) in zip(results, cases, strict=True)]
         scores = [_psnr(*pair) for pair in pairs]
         rows.append(
@@ -42,7 +38,7 @@ def levin(data: Path) -> list[Row]:
                 "kernel_size": method.kernel_size or "auto",
                 "mean dB": round(np.mean(scores), 2),
                 "worst dB": round(min(scores), 2),
-                "SSIM": round(np.mean([structural_similarity(*p, data_range=1) for p in pairs]), 3),
+                "SSIM": round(np.mean([ssim(*pair, 1) for pair in pairs]), 3),
                 "seconds": round(seconds, 3),
                 "bm3d seconds": round(peer_seconds, 3),
                 "share of bm3d's time": round(seconds / peer_seconds, 2),
@@ -101,7 +97,7 @@ def sharp_inputs(data: Path) -> list[Row]:
     }
     rows = []
     for name, images in sets.items():
-        results = [(_restored(nr.BlindDeblur(), crop), crop) for crop in map(_centre, images)]
+        results = [(ours(nr.BlindDeblur())(crop), crop) for crop in map(_centre, images)]
         changed = [_psnr(*pair) for pair in results if not np.allclose(*pair, atol=1e-6)]
         rows.append(
             {
@@ -113,20 +109,8 @@ def sharp_inputs(data: Path) -> list[Row]:
     return rows
 
 
-def _restored(method: nr.BlindDeblur, image: Image) -> Image:
-    return nr.run(image, method).image
-
-
 def _scores(method: nr.BlindDeblur, cases: list[Case]) -> NDArray[np.float64]:
-    return np.array([_psnr(*_aligned(_restored(method, image), true)) for image, true in cases])
-
-
-def _timed(restore: Callable[[Image], Image], cases: list[Case]) -> tuple[float, list[Image]]:
-    """Return the wall time per image, after a run that pays for compiling, and the results."""
-    restore(cases[0][0])
-    start = time.perf_counter()
-    results = [restore(image) for image, _ in cases]
-    return (time.perf_counter() - start) / len(cases), results
+    return np.array([_psnr(*_aligned(ours(method)(image), true)) for image, true in cases])
 
 
 def _aligned(image: Image, true: Image, border: int = 15) -> Case:
@@ -150,10 +134,6 @@ def _aligned(image: Image, true: Image, border: int = 15) -> Case:
     return shifted(best(*near)), true
 
 
-def _psnr(image: Image, true: Image) -> float:
-    return float(-10 * np.log10(np.mean((image - true) ** 2)))
-
-
 def _levin_cases(data: Path) -> list[Case]:
     files = [np.load(path) for path in sorted(data.glob("levin09/*.npz"))]
     return [(img_as_float32(file["blurred"]), img_as_float32(file["sharp"])) for file in files]
@@ -161,20 +141,12 @@ def _levin_cases(data: Path) -> list[Case]:
 
 def _photographs(data: Path) -> list[Image]:
     return [
-        _grey(p) for pattern, part in _HELD_OUT.items() for p in sorted(data.glob(pattern))[part]
+        grey(p) for pattern, part in _HELD_OUT.items() for p in sorted(data.glob(pattern))[part]
     ]
 
 
 def _fluorescence(data: Path) -> list[Image]:
-    return [_grey(path) for name in ("fmd", "w2s") for path in sorted(data.glob(f"{name}/gt/*"))]
-
-
-def _grey(path: Path) -> Image:
-    return np.atleast_3d(img_as_float32(iio.imread(path)))[..., :3].mean(axis=-1)
-
-
-def _centre(image: Image) -> Image:
-    return image[tuple(slice(max(n - _CROP, 0) // 2, (n + _CROP) // 2) for n in image.shape)]
+    return [grey(path) for name in ("fmd", "w2s") for path in sorted(data.glob(f"{name}/gt/*"))]
 
 
 def _shakes() -> Iterator[Image]:

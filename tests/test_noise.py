@@ -52,7 +52,7 @@ def test_speckle_grows_with_the_square(scene, rng):
 
 def test_rician_noise_is_smaller_in_the_background(scene, rng):
     signal = 150 * scene * (np.arange(scene.shape[1]) > 150)
-    found = estimates(np.hypot(*(rng.normal(0, 10, (2, *scene.shape)) + [signal, 0 * signal])))
+    found = estimates(np.hypot(rng.normal(signal, 10), rng.normal(0, 10, scene.shape)))
     assert variance_at(found, [12.5, 100]) == pytest.approx([100 * rice.var(0), 100], rel=0.2)
 
 

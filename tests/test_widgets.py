@@ -109,6 +109,9 @@ def test_run_adds_a_calibrated_layer_equal_to_python(viewer, dock, finish, metho
     assert result.colormap.name == "green"
     assert "sigma: " in widget.status.value
     assert float(widget.form.fields["sigma"].control.value) == pytest.approx(1, rel=0.3)
+    assert widget.noise.visible == (
+        "variance_curves" in expected.recipe["steps"][0]["estimates"][0]
+    )
     assert widget.kernel.visible == (expected.kernel is not None)
     if expected.kernel is not None:
         assert_array_equal(viewer.layers[-2].data, expected.kernel)

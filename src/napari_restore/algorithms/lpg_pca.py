@@ -54,19 +54,19 @@ class LPGPCA(Filter["PatchFit"]):
         return Findings(fit.noise.estimates(sample))
 
     def footprint(self, fit: "PatchFit") -> Footprint:
-        return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=12)
+        return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=20)
 
     def apply(self, tile: Pixels, fit: "PatchFit", task: Task) -> Pixels:
         return fit.denoised(tile, lambda noisy: self._denoise(noisy, fit, task))
 
     def _denoise(self, noisy: Pixels, fit: "PatchFit", task: Task) -> Pixels:
-        from napari_restore.numerics.patch_denoising import local_power, shrink_components
+        from napari_restore.numerics.patch_denoising import shrink_components
         from napari_restore.numerics.shrinkage import Gain
 
         first, second = _groupings(fit)
         middle = 0.45 if self.stages == 2 else 1
         white = fit.noise.whitened(noisy)
-        groups = fit.groups(white, first, task.part(0, middle / 4), noisy=True)
+        groups = fit.groups(white, first, task.part(0, middle / 4), soften=True)
         unit = np.ones(len(noisy), np.float32)
         gain = Gain(knee=3.1, cuts=5)
         pilot = shrink_components(groups, noisy, white, unit, gain, task.part(middle / 4, middle))
@@ -76,7 +76,7 @@ class LPGPCA(Filter["PatchFit"]):
         # The noise that is left is the input's, less what has been taken away.
         white_pilot = fit.noise.whitened(pilot)
         target = noisy + _FIRST_STAGE_SHARE * (pilot - noisy)
-        taken = local_power(_FIRST_STAGE_SHARE * (white - white_pilot), _RESIDUAL_WINDOW)
+        taken = fit.noise.share_in(_FIRST_STAGE_SHARE * (white - white_pilot), _RESIDUAL_WINDOW)
         residual = np.maximum(1 - taken, 0.1)
         groups = fit.groups(white_pilot, second, task.part(middle, 0.55))
         return shrink_components(

@@ -66,7 +66,9 @@ class Groups:
 
         count = len(self._references)
         self.members = np.empty((count, grouping.size), np.int32)
-        self._jobs = [slice(n, n + _GROUPS_PER_JOB) for n in range(0, count, _GROUPS_PER_JOB)]
+        # In fours, so that a few threads finish together.
+        jobs = 4 * math.ceil(count / _GROUPS_PER_JOB / 4) if count > _GROUPS_PER_JOB // 2 else 1
+        self._jobs = [slice(n * count // jobs, (n + 1) * count // jobs) for n in range(jobs)]
 
     def flat(self, image: Pixels) -> Pixels:
         """Return a flat copy of an image, or of several one after another, with margins."""

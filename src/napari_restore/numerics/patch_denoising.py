@@ -9,11 +9,12 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.grouping import Geometry, Grouping
 from napari_restore.numerics.groups import Groups
-from napari_restore.numerics.noise.blocks import cut_blocks, radii
+from napari_restore.numerics.noise.blocks import Blocks, Floats, cut_blocks, radii
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.shrinkage import Gain, shrink
 
+_BLOCK = 16
 _LEAST_SIDE = 24  # room for the widest patch, and for a group of them
 # Correlated noise is rarely even, and too little filtering costs more than too much.
 _MARGIN_IF_CORRELATED = 1.1
@@ -31,11 +32,14 @@ class PatchFit:
         The shape of patches and searches.
     guides
         How many of the leading colour components steer the search.
+    few_photons
+        Whether parts of the image hold less than about a photon per pixel.
     """
 
     noise: NoiseModel
     geometry: Geometry
     guides: int = 1
+    few_photons: bool = False
 
     @classmethod
     def of(cls, sample: Sample, sigma: float | None, strength: float) -> "PatchFit":
@@ -44,16 +48,22 @@ class PatchFit:
         depths = tuple(zip(sample.shape[1:-2], sample.spacing, strict=False))
         if not noise.stabilisers or strength == 0:
             return cls(replace(noise, stabilisers=()), Geometry(depths))
-        coarse, fine = _signal_power(noise, sample.crops())
+        planar = replace(noise, slice_correlation=0)
+        white = [planar.whitened(noise.components(crop)) for crop in sample.crops()[:4]]
+        blocks = [cut_blocks(list(planes), _BLOCK, 500) for planes in zip(*white, strict=True)]
+        coarse, fine = np.transpose([_signal_power(each) for each in blocks])
         # Larger patches pay where no fine detail rises above the noise. Noise that is not plain
         # marks a microscope or a scanner, which samples more finely than it resolves.
-        zoom = 1.0 if noise.is_plain else 1.35
-        if fine[0] < max(0.65, 0.011 * coarse[0]):
-            zoom = 1.75 if not noise.is_plain or fine[0] < 0.3 else 1.35
+        detail = fine[0] / max(1, coarse[0] / 60)
+        zoom = 1.65 if detail < 1.2 else 1.35
+        if noise.is_plain:
+            zoom = 1.65 if detail < 0.3 else 1.35 if detail < 0.65 else 1.0
         guides = 1 + int(np.count_nonzero(coarse[1:] > 0.15 * coarse[0]))
         if noise.covariances[0].size > 1:
             strength *= _MARGIN_IF_CORRELATED
-        return cls(noise.scaled(strength), Geometry(depths, zoom), guides)
+        return cls(
+            noise.scaled(strength), Geometry(depths, zoom), guides, _has_few_photons(blocks[0])
+        )
 
     def denoised(self, tile: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
         """Apply a denoiser of noise-model components to a tile, however small."""
@@ -62,14 +72,16 @@ class PatchFit:
         padded = np.pad(tile, [(0, 0)] * (tile.ndim - 2) + short, "symmetric")
         return self.noise.denoised(padded, denoise)[..., :height, :width]
 
-    def groups(self, white: Pixels, grouping: Grouping, task: Task, noisy: bool = False) -> Groups:
+    def groups(self, white: Pixels, grouping: Grouping, task: Task, soften: bool = False) -> Groups:
         """Group the patches of whitened components.
 
-        If they are `noisy`, they are softened first, so that the search follows noise less.
+        To `soften` an image with all its noise keeps the groups from following that noise.
         """
-        guides = white[: self.guides]
-        if noisy:
-            guides = gaussian_filter(guides, 0.45, radius=1, axes=(-2, -1))
+        guides = white = white[: self.guides]
+        if soften:
+            guides = gaussian_filter(white, 0.45, radius=1, axes=(-2, -1))
+        if soften and self.few_photons:
+            guides = _softened_where_sparse(guides, white)
         groups = Groups(white.shape[1:], grouping)
         groups.match(guides, task)
         return groups
@@ -83,26 +95,38 @@ def shrink_components(
     return np.stack([shrink(groups, t, b, v, gain, part) for t, b, v, part in steps])
 
 
-def local_power(white: Pixels, side: int) -> Pixels:
-    """Return the mean square of whitened components over a window in the plane."""
-    power: Pixels = uniform_filter(np.square(white), side, axes=(-2, -1))
-    return np.maximum(power, 0)
+def _signal_power(blocks: Blocks) -> Floats:
+    """Return the power above the noise's 1 at periods of about 13 and 4 pixels.
 
-
-def _signal_power(noise: NoiseModel, crops: list[Pixels]) -> Pixels:
-    """Return each component's power above the noise's 1, at periods of about 13 and 4 pixels.
-
-    It is taken in the tenth of the image that has the most structure.
+    It is taken in the few whitened blocks that have the most structure.
     """
-    bands = np.array(
-        [(low < radii(16)) & (radii(16) < high) for low, high in ((1.5, 3.5), (5.5, 9.5))]
-    )
-    planar = NoiseModel(covariances=noise.covariances)
-    found = []
-    for planes in zip(
-        *(planar.whitened(noise.components(crop)) for crop in crops[:4]), strict=True
-    ):
-        power = cut_blocks(list(planes), 16, 600).power @ (bands.T / bands.sum(axis=1))
-        strongest = power[np.argsort(-power[:, 0])[: len(power) // 10 + 1]]
-        found.append(strongest.sum(axis=0) / max(len(strongest), 1) - 1)
-    return np.transpose(found).astype(np.float32)
+    bands = np.array([abs(radii(_BLOCK) - 2.5) < 1, abs(radii(_BLOCK) - 7.5) < 2])
+    power = blocks.power @ (bands.T / bands.sum(axis=1))
+    strongest = power[np.argsort(-power[:, 0])[: len(power) // 25 + 1]]
+    return np.asarray(strongest.sum(axis=0) / max(len(strongest), 1) - 1)
+
+
+def _has_few_photons(blocks: Blocks) -> bool:
+    """Tell whether whitened noise is lopsided in some part of the image."""
+    detail = (blocks.pixels - blocks.means[:, None])[blocks.power[:, 1:].mean(axis=1) < 1.2]
+    squares = np.square(detail)
+    skews = (squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5
+    return bool(np.count_nonzero(skews > 0.75) > 0.02 * len(blocks.means))
+
+
+def _softened_where_sparse(guides: Pixels, white: Pixels) -> Pixels:
+    """Blur `guides` where `white` consists of single photons.
+
+    There the emptiest patch is nearest to every other, and would dim the result.
+    """
+
+    def around(values: Pixels) -> Pixels:
+        mean: Pixels = uniform_filter(values, _BLOCK - 1, axes=(-2, -1))
+        return mean
+
+    detail = np.clip(white - around(white), -10, 10)
+    variance = np.maximum(around(detail * detail), 1e-3)
+    skew = around(detail * detail * detail) / (variance * np.sqrt(variance))
+    sparse: Pixels = np.clip(2 * skew - 0.8, 0, 1) * np.clip(5 - 4 * variance, 0, 1)
+    soft: Pixels = gaussian_filter(white, 1.2, radius=3, axes=(-2, -1))
+    return guides + sparse * (soft - guides)

@@ -24,12 +24,12 @@ _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("float32x16")  # type: ignore[no-untyped-call]
+        super().__init__("float32x16")
 
 
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, _FLOATS)  # type: ignore[no-untyped-call]
 
 
 register_model(_VectorType)(_VectorModel)

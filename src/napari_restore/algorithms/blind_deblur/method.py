@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
-from napari_restore.numerics.noise import white_sigma
 from napari_restore.params import Advanced, Range, RestoreError
 
 _SMALLEST_KERNEL = 3
@@ -53,6 +52,7 @@ class BlindDeblur(Filter[Blur]):
     sigma: Annotated[float | None, Range(0), Advanced()] = None
 
     def fit(self, sample: Sample, task: Task) -> Blur:
+        from napari_restore.algorithms.blind_deblur.grain import artefact_level, noise_level
         from napari_restore.algorithms.blind_deblur.search import find_kernel
 
         height, width = sample.shape[1:]
@@ -61,8 +61,11 @@ class BlindDeblur(Filter[Blur]):
                 f"kernel_size {self.kernel_size} is more than half of this {height} × {width} "
                 "image; choose a smaller one, or leave it out to estimate it."
             )
-        sigma = _noise(sample) if self.sigma is None else self.sigma / sample.scale
-        return Blur(find_kernel(sample, self.kernel_size, self.log_weight, task), sigma)
+        noise = noise_level(sample)
+        kernel = find_kernel(sample, self.kernel_size, noise, self.log_weight, task)
+        if self.sigma is None:
+            return Blur(kernel, max(noise, artefact_level(sample)))
+        return Blur(kernel, self.sigma / sample.scale)
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         size = max(self.kernel_size or _SMALLEST_KERNEL, len(fit.kernel))
@@ -94,14 +97,3 @@ class BlindDeblur(Filter[Blur]):
         sigmas = [fit.sigma / math.sqrt(3), *[fit.sigma + _CHROMA_NOISE] * 2]
         jobs = list(zip(np.tensordot(_OPPONENTS, tile, 1), sigmas, strict=True))
         return np.tensordot(3 * _OPPONENTS.T, np.stack(list(task.map(restore, jobs))), 1)
-
-
-def _noise(sample: Sample) -> float:
-    """Return the level of white noise that deconvolution would amplify as much as this image's."""
-    from napari_restore.numerics.deconvolution import despiked
-
-    crops = [np.stack([despiked(plane) for plane in crop]) for crop in sample.crops()]
-    # Demosaicing and compression correlate the noise of neighbours and of colours. It is whiter
-    # between every second grey pixel, where some of the scene is mistaken for it as well.
-    sparse = white_sigma([crop[:, ::2, ::2].mean(axis=0, keepdims=True) for crop in crops])
-    return max(white_sigma(crops), 0.6 * math.sqrt(sample.shape[0]) * sparse)

@@ -6,10 +6,10 @@ import numpy as np
 
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
+from napari_restore.algorithms.blind_deblur.grain import unexplained
 from napari_restore.algorithms.blind_deblur.pyramid import estimate_kernel
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.deconvolution import despiked
-from napari_restore.numerics.noise import white_sigma
 
 _SIZES = (71, 31, 11)
 _SMALLEST_SIDE = 16
@@ -20,7 +20,9 @@ _BINNING = 4
 _SHARP = 0.62
 
 
-def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task) -> Pixels:
+def find_kernel(
+    sample: Sample, size: int | None, noise: float, log_weight: float, task: Task
+) -> Pixels:
     """Return the best supported of several estimates, or the identity if none beats "no blur"."""
     sizes = _sizes(size, min(sample.shape[1:]))
     if not sizes:
@@ -29,7 +31,8 @@ def find_kernel(sample: Sample, size: int | None, log_weight: float, task: Task)
     if plane.min() == plane.max():
         return kernels.identity()
     plane = despiked(plane)
-    sigma = white_sigma([plane[np.newaxis]])
+    # The finest texture counts as noise here, or it would be read as a sign of blur.
+    sigma = max(noise / sample.shape[0] ** 0.5, unexplained([plane]))
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:

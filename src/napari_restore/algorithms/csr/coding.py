@@ -8,7 +8,7 @@ from napari_restore.numerics.grouping import Grouping
 from napari_restore.numerics.groups import Groups
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.matrices import matrix, multiply, whole_vectors
-from napari_restore.numerics.patch_denoising import PatchFit, local_power
+from napari_restore.numerics.patch_denoising import PatchFit
 from napari_restore.numerics.patches import Canvas, Indices, Patch, centre, gather, mean_at, scatter
 from napari_restore.numerics.simd import (
     LANES,
@@ -35,7 +35,7 @@ _CLUSTERING = 0.85  # √2·c₂
 
 def grouping(fit: PatchFit) -> Grouping:
     """Return the groups whose centroids the codes are drawn to."""
-    return fit.geometry.grouping(side=8, stride=4, reach=14, size=16)
+    return fit.geometry.grouping(side=7, stride=4, reach=14, size=16)
 
 
 def sparse_code(noisy: Pixels, fit: PatchFit, task: Task) -> Pixels:
@@ -48,14 +48,14 @@ def sparse_code(noisy: Pixels, fit: PatchFit, task: Task) -> Pixels:
 
     for outer in range(_OUTER_ROUNDS):
         part = task.part(outer / _OUTER_ROUNDS, (outer + 1) / _OUTER_ROUNDS)
-        groups = fit.groups(noise.whitened(estimate), shape, part.part(0, 0.2), noisy=outer == 0)
+        groups = fit.groups(noise.whitened(estimate), shape, part.part(0, 0.2), soften=outer == 0)
         dictionaries = list(part.part(0.2, 0.3).map(learnt, range(len(noisy))))
         steps = iter(part.part(0.3, 1).split([1] * (_INNER_ROUNDS * len(noisy))))
         for inner in range(_INNER_ROUNDS):
             variance = np.ones_like(noisy)
             if outer or inner:
                 estimate += _FEEDBACK * (noisy - estimate)
-                taken = local_power(noise.whitened(noisy - estimate), _RESIDUAL_WINDOW)
+                taken = noise.share_in(noise.whitened(noisy - estimate), _RESIDUAL_WINDOW)
                 variance = _NOISE_LEFT**2 * np.maximum(1 - taken, 0.05)
             for n, each in enumerate(dictionaries):
                 estimate[n] += _correction(groups, estimate[n], variance[n], each, next(steps))

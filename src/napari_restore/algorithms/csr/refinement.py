@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_restore.contract import Pixels, Task
-from napari_restore.numerics.patch_denoising import PatchFit, local_power, shrink_components
+from napari_restore.numerics.patch_denoising import PatchFit, shrink_components
 from napari_restore.numerics.shrinkage import Gain
 
 
@@ -23,16 +23,16 @@ class _Round(NamedTuple):
 
 # Patches of different sizes make different errors.
 _ROUNDS = (
-    _Round(side=10, stride=5, size=64, knee=0.3, noise_kept=0.6),
-    _Round(side=5, stride=3, size=32, knee=1.7, noise_kept=0.42),
-    _Round(side=8, stride=4, size=64, knee=2.0, noise_kept=0.28),
-    _Round(side=6, stride=3, size=32, knee=2.0, noise_kept=0.13),
+    _Round(side=10, stride=5, size=64, knee=0.3, noise_kept=0.52),
+    _Round(side=5, stride=3, size=32, knee=1.7, noise_kept=0.35),
+    _Round(side=8, stride=4, size=64, knee=2.0, noise_kept=0.22),
+    _Round(side=6, stride=3, size=32, knee=2.0, noise_kept=0.1),
     _Round(side=4, stride=3, size=48, knee=2.5, noise_kept=0.0),
 )
 _REACH = 22
-_GUIDE_NOISE = np.float32(2)
+_GUIDE_NOISE = np.float32(2.4)
 _RESIDUAL_WINDOW = 21
-_CODED_SHARE = np.float32(0.12)
+_CODED_SHARE = np.float32(0.15)
 
 
 def refined(noisy: Pixels, coded: Pixels, fit: PatchFit, task: Task) -> Pixels:
@@ -45,11 +45,11 @@ def refined(noisy: Pixels, coded: Pixels, fit: PatchFit, task: Task) -> Pixels:
         # Groups found on the pilot alone would confirm its errors, so noise is added back.
         guide = pilot if estimate is coded else pilot + _GUIDE_NOISE * (whitened(target) - pilot)
         grouping = fit.geometry.grouping(each.side, each.stride, _REACH, each.size)
-        groups = fit.groups(guide, grouping, part.part(0, 0.25))
+        groups = fit.groups(guide, grouping, part.part(0, 0.25), soften=fit.few_photons)
         gain = Gain(each.knee)
         estimate = shrink_components(groups, target, pilot, level**2, gain, part.part(0.25, 1))
         if each.noise_kept:
             target = estimate + np.minimum(each.noise_kept / level, 1) * (target - estimate)
-            taken = local_power(whitened(noisy - target), _RESIDUAL_WINDOW)
+            taken = fit.noise.share_in(whitened(noisy - target), _RESIDUAL_WINDOW)
             level = np.maximum(1 - np.sqrt(taken), each.noise_kept)
     return estimate + _CODED_SHARE * (coded - estimate)

@@ -36,8 +36,8 @@ class Blocks:
 def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
     """Take about `wanted` blocks from the planes.
 
-    Blocks with missing or hot pixels are left out. So are constant blocks and their neighbours, which
-    are padding, saturation or drawing, and would pass for quiet.
+    Blocks with missing or hot pixels are left out. So are constant blocks and their neighbours,
+    which are padding, saturation or drawing, and would pass for quiet.
     """
     stride = max(round(math.sqrt(sum(plane.size for plane in planes) / wanted)), side // 4)
     kept, seen = [np.empty((0, side, side), np.float32)], 0

@@ -12,7 +12,7 @@ from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.noise.stabiliser import Stabiliser
 
-_CURVE_BLOCKS = 4096
+_CURVE_BLOCKS = 3000
 _SPECTRUM_BLOCKS = 1500
 # Against an image range of 1, smaller noise is lost in float32's rounding.
 _LEAST_SIGMA = 1e-6

@@ -5,12 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import correlate, correlate1d
+from scipy.ndimage import correlate, correlate1d, uniform_filter
 
 from napari_restore.contract import Pixels, Sample
-from napari_restore.numerics.noise.blocks import Floats
+from napari_restore.numerics.noise.blocks import Floats, radii
 from napari_restore.numerics.noise.curve import Curve
-from napari_restore.numerics.noise.spectrum import WHITE, slice_whitening_filter, whitening_filter
+from napari_restore.numerics.noise.spectrum import (
+    WHITE,
+    coefficient_variances,
+    slice_whitening_filter,
+    whitened_power,
+    whitening_filter,
+)
 from napari_restore.numerics.noise.stabiliser import Stabiliser
 
 
@@ -43,6 +49,12 @@ class NoiseModel:
     def sigma(self) -> float:
         """The root mean square of the noise, over the image and its colours."""
         return float(np.sqrt(np.mean([curve.mean_variance for curve in self.curves] or [0])))
+
+    @property
+    def middle_power(self) -> float:
+        """The leading component's noise power at periods of 3 to 10 pixels; 1 if it is white."""
+        variances = coefficient_variances(self.covariances[0] if self.covariances else WHITE, 8)
+        return float(max(variances[abs(radii(8) - 3.5) < 2].mean(), 0))
 
     @property
     def is_plain(self) -> bool:
@@ -82,6 +94,13 @@ class NoiseModel:
         if self.slice_correlation:
             out = correlate1d(out, slice_whitening_filter(self.slice_correlation), axis=-3)
         return out
+
+    def share_in(self, white: Pixels, side: int) -> Pixels:
+        """Return the local power of whitened components, as a share of the noise's."""
+        power: Pixels = uniform_filter(np.square(white), side, axes=(-2, -1))
+        for local, covariance in zip(power, self.covariances, strict=True):
+            local /= whitened_power(covariance)
+        return np.maximum(power, 0)
 
     def patch_covariance(self, component: int, patch: tuple[int, ...]) -> Floats:
         """Return the covariance of a component's noise between the pixels of a patch."""

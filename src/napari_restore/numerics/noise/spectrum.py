@@ -44,21 +44,17 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     """
     power = blocks.power / levels[:, None]
     rings = power @ _ring_averaging().astype(np.float32)
-    # Low quantiles see the noise even if only a tenth of the image is flat.
-    floor = np.maximum(
-        np.quantile(rings, 0.1, axis=0) / _chance_quantile(0.1, _ring_sizes()), 1e-30
-    )
     # Dense, bright spots resemble photon noise, so the dim parts get the benefit of the doubt.
-    doubt = np.maximum(levels / np.quantile(levels, 0.2), 1)[:, None] ** 0.2
-    spectrum, count = _flattest(power, rings / floor * doubt, _FEWEST_BLOCKS / blocks.independence)
+    doubt = np.maximum(levels / np.quantile(levels, 0.2), 1)[:, None] ** 0.5
+    spectrum, count = _flattest(power, _over_floor(rings * doubt), blocks.independence)
     noise = _noise_profile(np.maximum(spectrum @ _ring_averaging(), 1e-30))
     if noise is None:
         return None
     covariance = _covariance(noise, spectrum)
     chance = 3 / np.sqrt(count * blocks.independence * SIDE**2)
-    if np.abs(covariance.ravel()[1:]).max() < max(0.04, chance) * covariance[0, 0]:
+    if np.abs(covariance[:2, :2].ravel()[1:]).max() < max(0.04, chance) * covariance[0, 0]:
         return WHITE
-    if _is_texture(blocks.pixels, rings / floor, covariance):
+    if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
     # The direction of streaks can change across the image, as in CT. It matters most where they
     # are strong, so it is taken from all blocks that look like noise, not just the quietest.
@@ -88,7 +84,13 @@ def _covariance(profile: Floats, spectrum: Floats) -> Floats:
     return inverse @ variances @ inverse.T
 
 
-def _flattest(power: Pixels, rings: Pixels, fewest: float) -> tuple[Floats, float]:
+def _over_floor(rings: Pixels) -> Pixels:
+    """Divide each ring by its noise floor, which shows if a tenth of the image is flat."""
+    floor = np.quantile(rings, 0.1, axis=0) / _chance_quantile(0.1, _ring_sizes())
+    return np.asarray(rings / np.maximum(floor, 1e-30), np.float32)
+
+
+def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats, float]:
     """Return the mean power in the flattest blocks, and their number.
 
     `rings` is each ring's power over its noise floor. Each ring's blocks are chosen by the other
@@ -97,7 +99,7 @@ def _flattest(power: Pixels, rings: Pixels, fewest: float) -> tuple[Floats, floa
     weights = _RINGS**-0.5
     evidence = rings * weights
     scores = (evidence.sum(axis=1, keepdims=True) - evidence) / (weights.sum() - weights)
-    share = min(max(fewest / len(power), 0.05), 1)
+    share = min(max(_FEWEST_BLOCKS / independence / len(power), 0.05), 1)
     chosen = (scores <= np.maximum(np.quantile(scores, share, axis=0), 1.2)).astype(np.float32)
     counts = chosen.sum(axis=0)
     sums = (chosen.T @ power)[_ring_of(), np.arange(SIDE**2)]
@@ -177,11 +179,15 @@ def whitening_filter(covariance: Floats) -> Pixels:
     """Return a small filter after which the noise in a plane is about white, with unit power."""
     if covariance.size == 1:
         return np.asarray(covariance**-0.5, np.float32)
-    waves = _waves(LAGS - 1)
-    lags = np.abs(np.arange(1 - LAGS, LAGS))
-    response = _flattening(waves @ covariance[np.ix_(lags, lags)] @ waves.T)
-    central = _waves(WHITENING_REACH) / len(waves)
+    response = _flattening(_power(covariance))
+    central = _waves(WHITENING_REACH) / len(response)
     return np.asarray(central.T @ response @ central, np.float32)
+
+
+def whitened_power(covariance: Floats) -> float:
+    """Return the variance of whitened noise: below 1 if some frequencies hold almost none."""
+    power = _power(covariance)
+    return float(np.mean(np.maximum(power, 0) * _flattening(power) ** 2))
 
 
 def slice_whitening_filter(correlation: float) -> Floats:
@@ -189,6 +195,12 @@ def slice_whitening_filter(correlation: float) -> Floats:
     waves = _waves(LAGS - 1)
     response = _flattening(waves @ correlation ** np.arange(1.0 - LAGS, LAGS) ** 2)
     return response @ _waves(1) / len(waves)
+
+
+def _power(covariance: Floats) -> Floats:
+    waves = _waves(len(covariance) - 1)
+    lags = np.abs(np.arange(1 - len(covariance), len(covariance)))
+    return np.asarray(waves @ covariance[np.ix_(lags, lags)] @ waves.T)
 
 
 def _waves(reach: int) -> Floats:

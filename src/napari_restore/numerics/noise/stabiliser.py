@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_restore.contract import Pixels
+from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.noise.blocks import Blocks, Floats
 from napari_restore.numerics.noise.curve import Curve
 
@@ -54,7 +55,7 @@ class Stabiliser:
         places, shifts = [], []
         for members, variance in zip(curve.members, curve.variances, strict=True):
             pixels = blocks.pixels[members[:: len(members) // 256 + 1]]
-            mean = np.interp(pixels, levels, stabilised).mean(axis=1)
+            mean = _mapped(pixels, levels, stabilised).mean(axis=1, dtype=np.float64)
             shift = np.mean(pixels.mean(axis=1) - np.interp(mean, stabilised, levels))
             # Structure in a block adds to its shift as it adds to its variance.
             shifts.append(shift * min(1.02 * variance / pixels.var(axis=1).mean(), 1.02))
@@ -75,13 +76,34 @@ class Stabiliser:
         """Return the pixels with noise of unit variance."""
         if len(self.levels) == 2:
             return pixels * np.float32(self.stabilised[1])
-        return np.interp(pixels, self.levels, self.stabilised).astype(np.float32)
+        return _mapped(pixels, self.levels, self.stabilised)
 
     def inverse(self, denoised: Pixels) -> Pixels:
         """Return the intensities that denoised, stabilised pixels stand for."""
         if len(self.levels) == 2:
             return denoised / np.float32(self.stabilised[1])
-        return np.interp(denoised, self.stabilised, self.unbiased).astype(np.float32)
+        return _mapped(denoised, self.stabilised, self.unbiased)
+
+
+def _mapped(pixels: Pixels, knots: Floats, values: Floats) -> Pixels:
+    return _interpolate(pixels.ravel(), knots, values).reshape(pixels.shape)
+
+
+@kernel
+def _interpolate(points: Pixels, knots: Floats, values: Floats) -> Pixels:
+    """Do as `numpy.interp`, whose branches noise makes unpredictable and five times slower."""
+    slopes = np.diff(values) / np.diff(knots)
+    out = np.empty_like(points)
+    for n, point in enumerate(points):
+        piece, span = 0, len(slopes)
+        while span > 1:
+            half = span >> 1
+            piece += half * (knots[np.uintp(piece + half)] <= point)
+            span -= half
+        # The outermost knots are too far away to count from.
+        near = max(piece, 1)
+        out[n] = values[near] + slopes[piece] * (point - knots[near])
+    return out
 
 
 def _knots(curve: Curve) -> tuple[Floats, Floats]:

@@ -1,0 +1,42 @@
+"""Print the benchmark tables as Markdown."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import deblurring, denoising, speed
+from benchmarks.common import Row
+
+TABLES = {
+    table.__name__: table
+    for table in (
+        denoising.set12,
+        denoising.paper_images,
+        denoising.noise_levels,
+        denoising.real_noise,
+        denoising.volumes,
+        denoising.flat_regions,
+        denoising.clean_images,
+        deblurring.levin,
+        deblurring.log_ablation,
+        deblurring.held_out,
+        deblurring.sharp_inputs,
+        speed.front_ends,
+    )
+}
+
+
+def markdown(rows: list[Row]) -> str:
+    """Lay out rows that share their keys."""
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, help="The folder of data sets; see docs/benchmarks.md.")
+    parser.add_argument("tables", nargs="*", help=f"Default: all of {', '.join(TABLES)}.")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"there is no table {', '.join(unknown)}")
+    for name in options.tables or TABLES:
+        print(f"\n## {name}\n\n{markdown(TABLES[name](options.data))}", flush=True)

@@ -1,0 +1,48 @@
+"""How much of an image no blur can explain: its noise, and what compression has added."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from napari_restore.contract import Pixels, Sample
+from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.noise.estimate import noise_model
+
+_PATCH = 5
+_MOST_PATCHES = 16384
+
+
+def noise_level(sample: Sample) -> float:
+    """Return the level of white noise that deconvolution would amplify as much as this image's."""
+    model = noise_model(sample)
+    return model.sigma * math.sqrt(model.middle_power)
+
+
+def artefact_level(sample: Sample) -> float:
+    """Return the level of what demosaicing and compression leave, which the noise model skips.
+
+    It is whiter between every second grey pixel, where some of the scene is mistaken for it too.
+    """
+    sparse = [despiked(crop.mean(axis=0))[::2, ::2] for crop in sample.crops()]
+    return 0.6 * math.sqrt(sample.shape[0]) * unexplained(sparse)
+
+
+def unexplained(planes: list[Pixels]) -> float:
+    """Return the standard deviation in the trailing principal components of small patches."""
+    planes = [plane for plane in planes if min(plane.shape) >= _PATCH]
+    if not planes:
+        return 0.0
+    stride = int(np.sqrt(sum(plane.size for plane in planes) / _MOST_PATCHES)) or 1
+    windows = (sliding_window_view(plane, (_PATCH, _PATCH)) for plane in planes)
+    patches = np.concatenate([w[::stride, ::stride].reshape(-1, _PATCH**2) for w in windows])
+    repeats = (patches[:, 1:] == patches[:, :-1]).mean(axis=1)
+    usable = np.isfinite(patches).all(axis=1) & (repeats < 0.9)
+    patches = patches[usable].astype(np.float64)
+    if len(patches) < 2 * _PATCH**2:
+        return 0.0
+    variances = np.linalg.eigvalsh(np.cov(patches, rowvar=False))
+    # Noise alone spreads evenly about its mean; structure adds a tail.
+    while variances.size > 2 and variances.mean() > np.median(variances):
+        variances = variances[:-1]
+    return float(np.sqrt(max(variances.mean(), 0)))
