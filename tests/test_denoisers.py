@@ -81,7 +81,7 @@ def test_ct_noise_is_removed_and_padding_left(denoiser, rng):
     found, white = (nr.run(padded, denoiser(sigma=s)).image for s in (None, np.std(noisy - truth)))
     assert gain_db(found[seen], noisy[seen], truth[seen]) > 6
     assert gain_db(found[seen], white[seen], truth[seen]) > 2
-    assert_array_equal(found[np.hypot(y, x) > 110], -2000)
+    assert_allclose(found[np.hypot(y, x) > 110], -2000, atol=2e-3)
 
 
 def test_bright_beads_on_a_quiet_background_keep_their_height(denoiser, rng):

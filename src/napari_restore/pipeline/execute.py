@@ -83,13 +83,14 @@ def execute(
         footprint = method.footprint(fit)
 
         def restore_tile(tile: Tile, task: Task) -> None:
-            restored = method.apply(source.read(tile.padded), fit, task)[:, *tile.core_in_padded]
-            if not np.isfinite(restored).all():
+            pixels, core = source.read(tile.padded), (..., *tile.core_in_padded)
+            change = method.apply(pixels, fit, task)[core] - pixels[core]
+            if not np.isfinite(change).all():
                 raise RestoreError(
                     f"{method.title} overflowed on this image; "
                     "set any extreme no-data values to NaN and run it again."
                 )
-            source.write(restored, tile.core, out)
+            source.write(change, tile.core, out)
 
         list(task.part(method.fit_share, 1).map(restore_tile, tiles(source.shape[1:], footprint)))
         return Report(position, method.findings(fit, source), footprint.tile)

@@ -70,14 +70,14 @@ class Source:
         whole = filled(surroundings, (self._median - self.offset) / self.scale)
         return np.ascontiguousarray(whole[:, *tile.core_in_padded])
 
-    def write(self, restored: Pixels, window: Window, out: Pixels) -> None:
-        """Store a window in `out`, in the user's units and with its missing pixels put back."""
+    def write(self, change: Pixels, window: Window, out: Pixels) -> None:
+        """Store a window in `out`: the input plus a method's `change`, in the user's units.
+
+        So pixels that a method leaves alone come back exactly, and missing ones stay missing.
+        """
         target = self._layout.arranged(out[self._layout.index(self._position, window)])
-        target[...] = restored * np.float64(self.scale) + self.offset
-        if self._array.dtype.kind == "f":
-            raw = self._raw(window)
-            with np.errstate(over="ignore"):
-                np.copyto(target, raw, casting="same_kind", where=is_missing(raw))
+        with np.errstate(over="ignore"):  # a no-data marker may not fit in float32
+            target[...] = self._raw(window) + change * np.float64(self.scale)
 
     def _raw(self, window: Window) -> NDArray[Any]:
         if self._loaded is not None:

@@ -10,14 +10,13 @@ from scipy.ndimage import correlate, correlate1d, uniform_filter
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise.blocks import Floats, radii
 from napari_restore.numerics.noise.curve import Curve
-from napari_restore.numerics.noise.spectrum import (
-    WHITE,
-    coefficient_variances,
+from napari_restore.numerics.noise.spectrum import WHITE, coefficient_variances
+from napari_restore.numerics.noise.stabiliser import Stabiliser
+from napari_restore.numerics.noise.whitening import (
     slice_whitening_filter,
     whitened_power,
     whitening_filter,
 )
-from napari_restore.numerics.noise.stabiliser import Stabiliser
 
 
 @dataclass(frozen=True)

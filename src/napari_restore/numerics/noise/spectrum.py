@@ -16,15 +16,13 @@ from napari_restore.contract import Pixels
 from napari_restore.numerics.noise.blocks import Blocks, Floats, cosine_basis, lag_response, radii
 
 SIDE = 16
-LAGS = 7
-WHITENING_REACH = 3
+_LAGS = 7
 WHITE = np.ones((1, 1))
 
 _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
-_WHITENING_FLOOR = 0.1
 
 
 def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
@@ -58,12 +56,12 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
     # The direction of streaks can change across the image, as in CT. It matters most where they
     # are strong, so it is taken from all blocks that look like noise, not just the quietest.
-    streaked = blocks.power[noise_like(power, covariance)]
+    streaked = blocks.power[_noise_like(power, covariance)]
     covariance = _covariance(noise, streaked.sum(axis=1) ** -0.25 @ streaked)
     return covariance / float(covariance[0, 0])
 
 
-def noise_like(power: Pixels, covariance: Floats) -> NDArray[np.bool_]:
+def _noise_like(power: Pixels, covariance: Floats) -> NDArray[np.bool_]:
     """Mark the blocks whose spectrum has the noise's shape, whatever its level."""
     expected = np.maximum(coefficient_variances(covariance, SIDE), 0.01 * covariance[0, 0])
     radius = radii(SIDE)
@@ -166,48 +164,10 @@ def _ring_averaging() -> Floats:
 
 @cache
 def _lags_from_variances() -> Floats:
-    return np.asarray(np.linalg.pinv(lag_response(SIDE, LAGS)))
+    return np.asarray(np.linalg.pinv(lag_response(SIDE, _LAGS)))
 
 
 def coefficient_variances(covariance: Floats, side: int) -> Floats:
     """Return the noise variance of each cosine coefficient of a block."""
     response = lag_response(side, len(covariance))
     return np.asarray(response @ covariance @ response.T).ravel()
-
-
-def whitening_filter(covariance: Floats) -> Pixels:
-    """Return a small filter after which the noise in a plane is about white, with unit power."""
-    if covariance.size == 1:
-        return np.asarray(covariance**-0.5, np.float32)
-    response = _flattening(_power(covariance))
-    central = _waves(WHITENING_REACH) / len(response)
-    return np.asarray(central.T @ response @ central, np.float32)
-
-
-def whitened_power(covariance: Floats) -> float:
-    """Return the variance of whitened noise: below 1 if some frequencies hold almost none."""
-    power = _power(covariance)
-    return float(np.mean(np.maximum(power, 0) * _flattening(power) ** 2))
-
-
-def slice_whitening_filter(correlation: float) -> Floats:
-    """Return three taps that whiten noise with a Gaussian autocorrelation along one axis."""
-    waves = _waves(LAGS - 1)
-    response = _flattening(waves @ correlation ** np.arange(1.0 - LAGS, LAGS) ** 2)
-    return response @ _waves(1) / len(waves)
-
-
-def _power(covariance: Floats) -> Floats:
-    waves = _waves(len(covariance) - 1)
-    lags = np.abs(np.arange(1 - len(covariance), len(covariance)))
-    return np.asarray(waves @ covariance[np.ix_(lags, lags)] @ waves.T)
-
-
-def _waves(reach: int) -> Floats:
-    """Return the cosines that take taps from ``-reach`` to `reach` to a frequency response."""
-    return np.cos(np.outer(np.arange(32) + 0.5, np.arange(-reach, reach + 1)) * np.pi / 32)
-
-
-def _flattening(power: Floats) -> Floats:
-    # Frequencies with almost no noise are not raised all the way, or errors would take over.
-    return np.asarray(np.maximum(power, _WHITENING_FLOOR * power.max()) ** -0.5)

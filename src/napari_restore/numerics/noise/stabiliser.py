@@ -10,6 +10,7 @@ from napari_restore.numerics.noise.blocks import Blocks, Floats
 from napari_restore.numerics.noise.curve import Curve
 
 _FAR = 1e12
+_CALIBRATION_BLOCKS = 256
 
 
 @dataclass(frozen=True)
@@ -44,29 +45,24 @@ class Stabiliser:
         """
         if np.ptp(curve.variances) == 0:
             return cls.uniform(float(np.sqrt(curve.variances[0])))
-        levels, variances = _knots(curve)
-        deviations = np.sqrt(variances)
+        extremes = np.array([blocks.pixels.min(), blocks.pixels.max()], np.float64)
+        levels = np.union1d(_knots(curve), extremes)
+        deviations = np.sqrt(_variances(curve, levels))
         steps = 2 * np.diff(levels) / (deviations[1:] + deviations[:-1])
         # Summed outwards from the data, since the far ends would swamp the precision.
-        middle = int(np.searchsorted(levels, curve.levels[0]))
-        stabilised = np.concatenate(
-            [-np.cumsum(steps[:middle][::-1])[::-1], [0], np.cumsum(steps[middle:])]
-        )
-        places, shifts = [], []
-        for members, variance in zip(curve.members, curve.variances, strict=True):
-            pixels = blocks.pixels[members[:: len(members) // 256 + 1]]
-            mean = _mapped(pixels, levels, stabilised).mean(axis=1, dtype=np.float64)
-            shift = np.mean(pixels.mean(axis=1) - np.interp(mean, stabilised, levels))
-            # Structure in a block adds to its shift as it adds to its variance.
-            shifts.append(shift * min(1.02 * variance / pixels.var(axis=1).mean(), 1.02))
-            places.append(mean.mean())
+        below, above = np.split(steps, [np.searchsorted(levels, curve.levels[0])])
+        stabilised = np.concatenate([-np.cumsum(below[::-1])[::-1], [0], np.cumsum(above)])
+
         # A region at the very end of the range cannot be an average of other values.
-        ends = np.interp((blocks.pixels.min(), blocks.pixels.max()), levels, stabilised)
-        order = np.argsort(places)
-        shift = np.interp(
-            stabilised, (ends[0], *np.take(places, order), ends[1]), (0, *np.take(shifts, order), 0)
-        )
-        return cls(levels, stabilised, levels + shift)
+        shifts = dict.fromkeys(np.interp(extremes, levels, stabilised), 0.0)
+        for members, variance in zip(curve.members, curve.variances, strict=True):
+            pixels = blocks.pixels[members[:: len(members) // _CALIBRATION_BLOCKS + 1]]
+            means = _mapped(pixels, levels, stabilised).mean(axis=1, dtype=np.float64)
+            shift = np.mean(pixels.mean(axis=1) - np.interp(means, stabilised, levels))
+            # Structure in a block adds to its shift as it adds to its variance.
+            shifts[means.mean()] = shift * min(variance / pixels.var(axis=1, ddof=1).mean(), 1)
+        places, amounts = np.transpose(sorted(shifts.items()))
+        return cls(levels, stabilised, levels + np.interp(stabilised, places, amounts))
 
     def partial(self, share: float) -> "Stabiliser":
         """Return the transform for a denoiser that removes only `share` of the noise variance."""
@@ -106,20 +102,20 @@ def _interpolate(points: Pixels, knots: Floats, values: Floats) -> Pixels:
     return out
 
 
-def _knots(curve: Curve) -> tuple[Floats, Floats]:
-    """Return intensities that cover any data, and the variance at each."""
-    first, last = curve.levels[[0, -1]]
-    lowest, highest = curve.variances[[0, -1]]
+def _knots(curve: Curve) -> Floats:
+    """Return intensities that cover any data: close together where the curve was measured."""
+    count = len(curve.levels)
+    between = np.interp(np.arange(4 * count - 3) / 4, range(count), curve.levels)
     outwards = np.append(1.25 ** np.arange(-10.0, 40), _FAR)
-    between = np.interp(
-        np.arange(4 * len(curve.levels) - 3) / 4, range(len(curve.levels)), curve.levels
-    )
-    levels = np.concatenate(
-        [first - outwards[::-2] * lowest**0.5, between, last + outwards * highest**0.5]
-    )
-    variances = np.interp(levels, curve.levels, curve.variances)
-    variances += curve.gain * (levels - np.clip(levels, first, last))
+    below, above = np.sqrt(curve.variances[[0, -1]])
+    return np.concatenate([between[0] - outwards * below, between, between[-1] + outwards * above])
+
+
+def _variances(curve: Curve, levels: Floats) -> Floats:
+    """Return the variance to divide out at each intensity, with the curve continued straight."""
+    lowest, photon = curve.variances[0], curve.gain**2
+    variances: Floats = np.interp(levels, curve.levels, curve.variances)
+    variances += curve.gain * (levels - np.clip(levels, *curve.levels[[0, -1]]))
     # Anscombe's 3/8 of a photon keeps single photons from being stretched apart.
-    return levels, np.maximum(variances, 0.25 * lowest) + min(
-        0.375 * curve.gain**2, 2 * lowest
-    ) * np.clip(1 - variances / (4 * curve.gain**2 + 1e-30), 0, 1)
+    few = np.clip(1 - variances / (4 * photon + 1e-30), 0, 1)
+    return np.asarray(np.maximum(variances, lowest / 4) + min(3 / 8 * photon, 2 * lowest) * few)
