@@ -215,4 +215,4 @@ class Filter(ABC, Generic[FitT]):
 
     @abstractmethod
     def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
-        """Restore one finite, contiguous tile of shape ``(colours, *axes)``, leaving it as it is."""
+        """Return a restored copy of a finite, contiguous tile of shape ``(colours, *axes)``."""

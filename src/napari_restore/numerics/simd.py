@@ -54,6 +54,7 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
             lambda context, a: (signature, generate),
             lambda context, a, b: (signature, generate),
             lambda context, a, b, c: (signature, generate),
+            lambda context, a, b, c, d: (signature, generate),
         )
         return intrinsic(typers[len(signature.args) - 1])
 
@@ -105,6 +106,12 @@ def minimum(builder: Any, a: Any, b: Any) -> Any:
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     """``maximum(a, b)``, lane by lane."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_instruction(_VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR))
+def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``if_less(a, b, then, otherwise)``: `then` in the lanes where a < b."""
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
 @_instruction(types.float32(_VECTOR))

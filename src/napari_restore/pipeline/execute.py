@@ -83,7 +83,7 @@ def execute(
         footprint = method.footprint(fit)
 
         def restore_tile(tile: Tile, task: Task) -> None:
-            pixels, core = source.read(tile.padded), (..., *tile.core_in_padded)
+            pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
             change = method.apply(pixels, fit, task)[core] - pixels[core]
             if not np.isfinite(change).all():
                 raise RestoreError(

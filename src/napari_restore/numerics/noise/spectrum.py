@@ -22,6 +22,7 @@ WHITE = np.ones((1, 1))
 _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
+_BLOCKS_TO_TRUST = 30
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
 
 
@@ -45,12 +46,15 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     # Dense, bright spots resemble photon noise, so the dim parts get the benefit of the doubt.
     doubt = np.maximum(levels / np.quantile(levels, 0.2), 1)[:, None] ** 0.5
     spectrum, count = _flattest(power, _over_floor(rings * doubt), blocks.independence)
-    noise = _noise_profile(np.maximum(spectrum @ _ring_averaging(), 1e-30))
-    if noise is None:
-        return None
+    profile = np.maximum(spectrum @ _ring_averaging(), 1e-30)
+    is_small = len(power) * blocks.independence < _BLOCKS_TO_TRUST
+    noise = _noise_profile(profile, is_small)
+    if noise is None:  # a spectrum that is bending towards a floor still shows white noise
+        return WHITE if profile[8] < 3 * profile[-1] else None
     covariance = _covariance(noise, spectrum)
     chance = 3 / np.sqrt(count * blocks.independence * SIDE**2)
-    if np.abs(covariance[:2, :2].ravel()[1:]).max() < max(0.04, chance) * covariance[0, 0]:
+    least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
+    if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -129,7 +133,7 @@ def _ring_sizes() -> Floats:
     return np.asarray(1 / _ring_averaging().max(axis=0))
 
 
-def _noise_profile(profile: Floats) -> Floats | None:
+def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
     around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
@@ -140,7 +144,10 @@ def _noise_profile(profile: Floats) -> Floats | None:
     # Noise that was smoothed or enlarged starts to fall early, then drops off a cliff.
     on_cliff = (starts <= 3) & (profile[-1] < 0.003 * here)
     lenient = np.where(on_cliff, np.clip(np.sqrt(above / beyond), 3, 4), 2.6)
-    plateaus = np.flatnonzero((falls < _PLATEAU_FALL) | (on_cliff & (falls < lenient)))
+    strict = np.full(len(starts), _PLATEAU_FALL)
+    if is_small:  # the lowest rings hold so few values that they level off by chance
+        strict = lenient = np.where(starts <= 4, 1.3, _PLATEAU_FALL)
+    plateaus = np.flatnonzero(falls < np.where(on_cliff, lenient, strict))
     n = plateaus[0] if plateaus.size else np.argmin(falls)
     if not plateaus.size and falls[n] > lenient[n]:
         return None
