@@ -10,6 +10,9 @@ contributions:
     - id: napari-restore.csr
       title: CSR denoising
       python_name: napari_restore.gui.widgets:CSR
+    - id: napari-restore.mqdp
+      title: MQDP smoothing
+      python_name: napari_restore.gui.widgets:MQDP
     - id: napari-restore.blind_deblur
       title: Blind deblurring
       python_name: napari_restore.gui.widgets:BlindDeblur
@@ -37,6 +40,7 @@ contributions:
   widgets:
     - {command: napari-restore.lpg_pca, display_name: LPG-PCA denoising}
     - {command: napari-restore.csr, display_name: CSR denoising}
+    - {command: napari-restore.mqdp, display_name: MQDP smoothing}
     - {command: napari-restore.blind_deblur, display_name: Blind deblurring}
   submenus:
     - {id: napari-restore/restore, label: Restore}
@@ -46,6 +50,7 @@ contributions:
     napari-restore/restore:
       - command: napari-restore.lpg_pca
       - command: napari-restore.csr
+      - command: napari-restore.mqdp
       - command: napari-restore.blind_deblur
   sample_data:
     - key: cells

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import deblurring, denoising, speed
+from benchmarks import deblurring, denoising, smoothing, speed
 from benchmarks.common import Row
 
 TABLES = {
@@ -16,6 +16,8 @@ TABLES = {
         denoising.volumes,
         denoising.flat_regions,
         denoising.clean_images,
+        smoothing.accuracy_and_time,
+        smoothing.flat_phantoms,
         deblurring.levin,
         deblurring.log_ablation,
         deblurring.held_out,

@@ -44,7 +44,6 @@ def set12_images(data: Path) -> list[Image]:
 
 def set12(data: Path) -> list[Row]:
     """Score Set12 at σ = 20, and time its 512 × 512 images."""
-    cases = with_noise(set12_images(data), 20)
     restorers = {
         "`bm3d`": partial(bm3d.bm3d, sigma_psd=20),
         "LPG-PCA, stage one": ours(nr.LPGPCA(sigma=20, stages=1)),
@@ -54,6 +53,12 @@ def set12(data: Path) -> list[Row]:
         "CSR": ours(nr.CSR(sigma=20)),
         "CSR, σ estimated": ours(nr.CSR()),
     }
+    return set12_against(restorers, data)
+
+
+def set12_against(restorers: dict[str, Restorer], data: Path) -> list[Row]:
+    """Give a row for each restorer on Set12 at σ = 20, with its speed against the first."""
+    cases = with_noise(set12_images(data), 20)
     rows, peer = [], 0.0
     for name, restore in restorers.items():
         seconds, results = timed(restore, cases)
@@ -64,8 +69,8 @@ def set12(data: Path) -> list[Row]:
                 "method": name,
                 "dB": f"{_mean(psnr, results, cases):.2f}",
                 "SSIM": f"{_mean(ssim, results, cases):.3f}",
-                "seconds at 512²": f"{large:.3f}",
-                "speed against `bm3d`": f"{peer / large:.1f}×",
+                "seconds at 512²": f"{large:.3g}",
+                f"speed against {next(iter(restorers))}": f"{peer / large:.3g}×",
             }
         )
     return rows

@@ -132,3 +132,11 @@ def test_a_series_can_be_chosen(command):
         tifffile.imwrite("two.tif", np.ones((side, side)), append=True)
     assert command("lpg-pca two.tif -o out.tif --series 1")[0] == 0
     assert tifffile.imread("out.tif").shape == (9, 9)
+
+
+def test_lists_choices_and_labels(command, degraded):
+    tifffile.imwrite("in.tif", degraded)
+    assert command("mqdp in.tif -o out.tif --potential multi-range --ranges 0.5 2 --edges")[0] == 0
+    expected = nr.run(degraded, nr.MQDP(ranges=(0.5, 2), edges=True))
+    assert_array_equal(tifffile.imread("out.tif"), expected.image)
+    assert_array_equal(tifffile.imread("out_labels.tif"), expected.labels)

@@ -217,3 +217,21 @@ def test_the_result_arrives_even_if_the_source_is_removed(viewer, dock, qtbot, h
     qtbot.waitUntil(lambda: widget.run_button.enabled, timeout=120_000)
     (result,) = viewer.layers
     assert (result.name, tuple(result.scale)) == ("cell (LPG-PCA)", (3, 3))
+
+
+def test_mqdp_plots_its_potential_and_adds_edges(viewer, dock, finish, rng):
+    image = 100 * (np.arange(64) > 30) + rng.normal(0, 5, (48, 64))
+    viewer.add_image(image, scale=(2, 3), rotate=20)
+    widget = dock(nr.MQDP)
+    fields, plot = widget.form.fields, widget["potential_plot"]
+    usual = plot.native.pixmap().toImage()
+    fields["ranges"].value, fields["edges"].value = (0.5, 3), True
+    assert plot.native.pixmap().toImage() != usual
+    finish(widget)
+    edges = viewer.layers[-1]
+    assert_array_equal(edges.data, nr.run(image, nr.MQDP(ranges=(0.5, 3), edges=True)).labels)
+    assert edges.data[:, 31].all()
+    assert_allclose(edges.data_to_world((5, 7)), viewer.layers[0].data_to_world((5, 7)))
+    assert fields["weights"].control.value.count(",") == 2
+    fields["ranges"].control.value = "0,5 3"
+    assert not plot.visible

@@ -1,8 +1,8 @@
 """Restore microscopy and medical images. Start at `run`."""
 
-from napari_restore.algorithms import CSR, LPGPCA, BlindDeblur
+from napari_restore.algorithms import CSR, LPGPCA, MQDP, BlindDeblur
 from napari_restore.api import Result, run
 from napari_restore.contract import Cancelled
 from napari_restore.params import RestoreError
 
-__all__ = ["CSR", "LPGPCA", "BlindDeblur", "Cancelled", "RestoreError", "Result", "run"]
+__all__ = ["CSR", "LPGPCA", "MQDP", "BlindDeblur", "Cancelled", "RestoreError", "Result", "run"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_restore.contract import Filter, Pixels
+from napari_restore.contract import Filter, Labels, Pixels
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import Layout, checked_axes, checked_spacing, spatial_axes
 from napari_restore.pipeline.execute import Report, execute, running
@@ -33,12 +33,15 @@ class Result:
         stack gives one kernel for each plane, along leading axes in the input's order.
     kernel_axes
         The axes of `kernel`.
+    labels
+        Labels, if a method gave any: uint8, in the input's shape without its RGB(A) axis.
     """
 
     image: Pixels
     recipe: dict[str, Any]
     kernel: Pixels | None = None
     kernel_axes: str | None = None
+    labels: Labels | None = None
 
 
 def run(
@@ -73,7 +76,7 @@ def run(
     Returns
     -------
     Result
-        The restored image, the recipe and any kernel.
+        The restored image, the recipe, and any kernel or labels.
 
     Raises
     ------
@@ -101,15 +104,16 @@ def run(
         "spacing": spacing and list(spacing),
         "steps": [],
     }
-    kernel = kernel_axes = None
+    kernel = kernel_axes = labels = None
     with running(progress, threads) as task:
         for each, part in zip(methods, task.split([1] * len(methods)), strict=True):
             layout = Layout(axes, tuple(array.shape), each.joint_axes)
-            array, reports = execute(each, array, layout, steps, part)
+            array, found, reports = execute(each, array, layout, steps, part)
+            labels = labels if found is None else found
             recipe["steps"].append(_step(each, layout, reports))
-            if reports[0].findings.kernel is not None:
+            if each.gives_kernel:
                 kernel, kernel_axes = _stacked_kernels(layout, reports)
-    return Result(np.asarray(array), recipe, kernel, kernel_axes)
+    return Result(np.asarray(array), recipe, kernel, kernel_axes, labels)
 
 
 def _real_array(image: Any) -> Array:
@@ -129,7 +133,10 @@ def _real_array(image: Any) -> Array:
 def _step(method: Any, layout: Layout, reports: list[Report]) -> dict[str, Any]:
     return {
         "method": method.name,
-        "parameters": dataclasses.asdict(method),
+        "parameters": {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in dataclasses.asdict(method).items()
+        },
         "looped_axes": "".join(layout.axes[n] for n in layout.looped),
         "estimates": [
             {"position": list(report.position), "tile": list(report.tile)}

@@ -49,7 +49,9 @@ def parser() -> argparse.ArgumentParser:
         group = command.add_argument_group(f"{method.title} parameters")
         for parameter in parameters(method):
             default = "auto" if parameter.default is None else parameter.default
-            reading: dict[str, Any] = {"type": parameter.kind}
+            reading: dict[str, Any] = {"type": parameter.kind, "choices": parameter.choices or None}
+            if parameter.many:
+                reading["nargs"] = "+"
             if parameter.kind is bool:
                 reading = {"action": argparse.BooleanOptionalAction}
             group.add_argument(
@@ -99,14 +101,19 @@ def _restore_file(method: Filter[Any], options: argparse.Namespace) -> None:
     from napari_restore import io
 
     output: Path = options.output
-    kernel_output = output.with_name(f"{output.stem.removesuffix('.ome')}_kernel.tif")
+    stem = output.stem.removesuffix(".ome")
+    kernel_output, labels_output = (
+        output.with_name(f"{stem}_{x}.tif") for x in ("kernel", "labels")
+    )
     pixels, header = io.read(options.input, options.series)
     axes = checked_axes(options.axes or header.axes, pixels.shape)
     given = checked_spacing(options.spacing, axes) or ()
     steps = {**header.steps, **dict(zip(spatial_axes(axes), given, strict=False))}
     header = replace(header, axes=axes, steps=steps)
     io.check_writable(output, header)
-    for path in (output, kernel_output):
+    for path in (
+        [output] + [kernel_output] * method.gives_kernel + [labels_output] * method.gives_labels
+    ):
         if path.exists() and path.samefile(options.input):
             raise RestoreError(f"{path} is the input; choose another name for the result.")
         if path.exists() and not options.overwrite:
@@ -128,6 +135,10 @@ def _restore_file(method: Filter[Any], options: argparse.Namespace) -> None:
         kernel_header = io.Header(result.kernel.shape, result.kernel_axes, steps=steps)
         io.write(kernel_output, result.kernel, kernel_header, result.recipe)
         lines.append(f"Wrote {kernel_output}")
+    if result.labels is not None:
+        labels_header = io.Header(result.labels.shape, axes.replace("S", ""), steps=steps)
+        io.write(labels_output, result.labels, labels_header, result.recipe)
+        lines.append(f"Wrote {labels_output}")
     if not options.quiet:
         print("\n".join(lines))
     if clipped:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from napari_restore.params import parameters
 
 Pixels = NDArray[np.float32]
+Labels = NDArray[np.uint8]
 Window = tuple[slice, ...]
 
 FitT = TypeVar("FitT")
@@ -183,12 +184,15 @@ class Filter(ABC, Generic[FitT]):
         The subcommand, and the method's name in recipes.
     title
         The method's name in the viewer.
+    gives_kernel
+        Whether the findings hold a kernel.
     fit_share
         The part of the progress bar that `fit` takes.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
+    gives_kernel: ClassVar[bool] = False
     fit_share: ClassVar[float] = 0.05
 
     def __post_init__(self) -> None:
@@ -200,6 +204,15 @@ class Filter(ABC, Generic[FitT]):
     def joint_axes(self) -> str:
         """The axes besides Y and X along which the method reads. It is looped over the rest."""
         return ""
+
+    @property
+    def gives_labels(self) -> bool:
+        """Whether a run also calls `labels`."""
+        return False
+
+    def labels(self, restored: Pixels, fit: FitT) -> Labels:
+        """Return a label for each pixel of a restored tile, without the colour axis."""
+        raise NotImplementedError
 
     @abstractmethod
     def fit(self, sample: Sample, task: Task) -> FitT:

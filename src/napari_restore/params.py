@@ -5,8 +5,8 @@ import math
 import numbers
 from dataclasses import dataclass
 from functools import cache
-from types import NoneType
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 from docstring_parser import Docstring, DocstringStyle, parse
@@ -47,7 +47,11 @@ class Parameter:
     name, default, help
         The field's name, its default and its entry in the class docstring.
     kind
-        ``bool``, ``int`` or ``float``.
+        ``bool``, ``int``, ``float`` or ``str``.
+    many
+        Whether the value is a tuple of that kind.
+    choices
+        The values allowed for a ``str``.
     optional
         Whether ``None`` is allowed, meaning "estimate it from the image".
     limits
@@ -60,6 +64,8 @@ class Parameter:
     default: Any
     help: str
     kind: type
+    many: bool
+    choices: tuple[str, ...]
     optional: bool
     limits: Range
     advanced: bool
@@ -68,12 +74,17 @@ class Parameter:
         """Return `value` as a plain Python value, or raise `RestoreError`."""
         if value is None and self.optional:
             return None
-        if not self._allows(value):
+        is_list = self.many and isinstance(value, tuple | list | np.ndarray)
+        items: Any = value if is_list else [value]
+        if not all(map(self._allows, items)):
+            wanted = "a list, each item " * self.many + self._wanted()
             remedy = ", or left out to estimate it" if self.optional else ""
-            raise RestoreError(f"{self.name} is {value!r}; it must be {self._wanted()}{remedy}.")
-        return self.kind(value)
+            raise RestoreError(f"{self.name} is {value!r}; it must be {wanted}{remedy}.")
+        return tuple(map(self.kind, items)) if self.many else self.kind(value)
 
     def _allows(self, value: object) -> bool:
+        if self.choices:
+            return isinstance(value, str) and value in self.choices
         is_flag = isinstance(value, bool | np.bool_)
         if is_flag or self.kind is bool:
             return is_flag and self.kind is bool
@@ -88,6 +99,8 @@ class Parameter:
         )
 
     def _wanted(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
         if self.kind is bool:
             return "True or False"
         noun = "a number" if self.kind is float else "a whole number"
@@ -116,14 +129,17 @@ def parameters(method: type) -> tuple[Parameter, ...]:
     for field in dataclasses.fields(method):
         hint = hints[field.name]
         declared, *markers = get_args(hint) if get_origin(hint) is Annotated else (hint,)
-        kinds = get_args(declared) or (declared,)
+        kind, *others = get_args(declared) if isinstance(declared, UnionType) else (declared,)
+        many, choices = get_origin(kind) is tuple, get_args(kind) * (get_origin(kind) is Literal)
         described.append(
             Parameter(
                 name=field.name,
                 default=field.default,
                 help=" ".join(helps[field.name].split()),
-                kind=kinds[0],
-                optional=NoneType in kinds,
+                kind=get_args(kind)[0] if many else str if choices else kind,
+                many=many,
+                choices=choices,
+                optional=NoneType in others,
                 limits=next((m for m in markers if isinstance(m, Range)), Range(-math.inf)),
                 advanced=Advanced() in markers,
             )

@@ -5,8 +5,9 @@ from typing import Any
 from napari_restore.algorithms.blind_deblur import BlindDeblur
 from napari_restore.algorithms.csr import CSR
 from napari_restore.algorithms.lpg_pca import LPGPCA
+from napari_restore.algorithms.mqdp import MQDP
 from napari_restore.contract import Filter
 
-METHODS: tuple[type[Filter[Any]], ...] = (LPGPCA, CSR, BlindDeblur)
+METHODS: tuple[type[Filter[Any]], ...] = (LPGPCA, CSR, MQDP, BlindDeblur)
 
-__all__ = ["CSR", "LPGPCA", "METHODS", "BlindDeblur"]
+__all__ = ["CSR", "LPGPCA", "METHODS", "MQDP", "BlindDeblur"]

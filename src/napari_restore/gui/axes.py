@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from magicgui.widgets import ComboBox, Container
 from napari.layers import Image
@@ -30,8 +31,10 @@ _LABELS = {
 def layer_axes(layer: Image) -> str:
     """Return a letter for each of a layer's dimensions (RGB is not one).
 
-    The axis labels decide, then the file that the layer came from, then the units.
+    The run that made the layer decides, then the axis labels, its file, and the units.
     """
+    if recipe := _recipe(layer):
+        return str(recipe["axes"][: layer.ndim])
     by_label = {label: letter for letter, labels in _LABELS.items() for label in labels}
     letters = [by_label.get(str(label).lower(), UNKNOWN) for label in layer.axis_labels]
 
@@ -63,8 +66,17 @@ def layer_spacing(layer: Image, axes: str) -> tuple[float, ...] | None:
         return tuple(float(step.to("um").magnitude) for step in steps)
     if any(step.magnitude != 1 for step in steps):
         return tuple(float(step.magnitude) for step in steps)
+    if (recipe := _recipe(layer)) and spatial_axes(recipe["axes"]) == spatial_axes(axes):
+        return tuple(recipe["spacing"] or ()) or None
     header = _file_header(layer)
     return header.spacing if header and spatial_axes(header.axes) == spatial_axes(axes) else None
+
+
+def _recipe(layer: Image) -> dict[str, Any] | None:
+    """Return the recipe of a restored image, unless the layer has other dimensions by now."""
+    recipe = layer.metadata.get("recipe")
+    is_ours = isinstance(recipe, dict) and "napari-restore" in recipe.get("versions", ())
+    return recipe if is_ours and len(recipe["axes"]) == len(layer.data.shape) else None
 
 
 def _file_header(layer: Image) -> io.Header | None:
@@ -85,9 +97,14 @@ class AxisRoles(Container[ComboBox]):
         super().__init__(name="axes", label="axes", labels=False)
         self.margins = (0, 0, 0, 0)
         self._rgb = False
+        self._described: object = ()
 
     def describe(self, layer: Image | None) -> None:
-        """Fill in the roles from `layer`."""
+        """Fill in the roles from `layer`, and keep the user's choices if it says nothing new."""
+        described = layer and (layer.unique_id, layer_axes(layer), layer.data.shape)
+        if described == self._described:
+            return
+        self._described = described
         self.clear()
         self._rgb = layer is not None and layer.rgb
         if layer is not None:

@@ -2,9 +2,10 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, LineEdit, SpinBox
 from magicgui.widgets.bases import ValueWidget, Widget
 
 from napari_restore.contract import Filter
@@ -40,25 +41,31 @@ class Field(Container[Widget]):
         """The parameter's value, or None for "auto"."""
         if self.auto.value:
             return None
+        given, kind = self.control.value, self.parameter.kind
         try:
-            return self.parameter.kind(self.control.value)
+            if self.parameter.many:  # commas need a space, so that 0,5 is not read as two numbers
+                return tuple(kind(word.rstrip(",")) for word in given.split())
+            return kind(given)
         except ValueError:
-            raise RestoreError(
-                f"{self.label} is {self.control.value!r}; type a number such as 12.5 or 4e-4."
-            ) from None
+            wanted = (
+                "numbers such as 0.5, 2" if self.parameter.many else "a number such as 12.5 or 4e-4"
+            )
+            raise RestoreError(f"{self.label} is {given!r}; type {wanted}.") from None
 
     @value.setter
     def value(self, value: Any) -> None:
         self.auto.value = value is None
         if value is not None:
-            self.control.value = value
+            self._fill(value)
 
     def show_estimate(self, values: list[Any]) -> None:
         """Put the typical estimate in the greyed control, as a start for setting it by hand."""
-        limits = self.parameter.limits
-        usable = [value for value in values if limits.low <= value <= limits.high]
-        if self.auto.value and usable:
-            self.control.value = self.parameter.kind(float(f"{statistics.median_low(usable):.4g}"))
+        if self.auto.value and values:
+            typical = statistics.median_low(values)
+            self._fill(float(f"{typical:.4g}") if isinstance(typical, float) else typical)
+
+    def _fill(self, value: Any) -> None:
+        self.control.value = ", ".join(map(str, value)) if self.parameter.many else value
 
     def _follow_auto(self) -> None:
         self.control.enabled = not self.auto.value
@@ -71,6 +78,10 @@ def _control(parameter: Parameter) -> ValueWidget[Any]:
     low, high = parameter.limits.low, parameter.limits.high
     if parameter.kind is bool:
         return CheckBox(text="")
+    if parameter.choices:
+        return ComboBox(choices=parameter.choices)
+    if parameter.many:
+        return LineEdit()
     if parameter.kind is int:
         step = 2 if parameter.limits.odd else 1
         return SpinBox(value=int(low), min=int(low), max=int(min(high, _LARGEST_INT)), step=step)
@@ -106,6 +117,11 @@ class Form:
         """Show or hide the advanced fields, as the check box says."""
         for field in self._advanced:
             field.visible = self._unfold.value
+
+    def on_change(self, callback: Callable[[], None]) -> None:
+        """Call `callback` whenever a field changes."""
+        for field in self.fields.values():
+            field.changed.connect(callback)
 
     def method(self) -> Filter[Any]:
         """Return the method as the controls describe it."""

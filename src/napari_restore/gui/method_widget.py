@@ -31,10 +31,11 @@ _BAR_STEPS = 100
 class MethodWidget(Container[Widget]):
     """Pick a layer, set parameters, run in the background, and add the result as new layers.
 
-    A subclass names its `method`.
+    A subclass names its `method`, and any `panels` of its own, which are built from the form.
     """
 
     method: ClassVar[type[Filter[Any]]]
+    panels: ClassVar[tuple[Callable[[Form], Widget], ...]]
 
     def __init__(self, napari_viewer: Viewer) -> None:
         self._viewer = napari_viewer
@@ -56,6 +57,7 @@ class MethodWidget(Container[Widget]):
         self._settings = _bare([self.image, self.axes, *self.form.rows])
         intro = _paragraph(summary(self.method), "summary")
         rows = [intro, self._settings, buttons, self.progress, self.status, self.kernel, self.noise]
+        rows += [panel(self.form) for panel in self.panels]
         super().__init__(widgets=rows, labels=False)
 
         self._timer = QTimer(self.native)
@@ -64,6 +66,7 @@ class MethodWidget(Container[Widget]):
         self.run_button.clicked.connect(self.start)
         self.cancel_button.clicked.connect(self.cancel)
         self.native_parent_changed.connect(self._follow_dock)
+        napari_viewer.dims.events.axis_labels.connect(self._describe_axes)
         napari_viewer.dims.events.current_step.connect(self._show_kernel)
         if isinstance(active := napari_viewer.layers.selection.active, Image):
             self.image.value = active
@@ -80,8 +83,7 @@ class MethodWidget(Container[Widget]):
             layer: Image | None = self.image.value
             if layer is None:
                 raise RestoreError("There is no image layer; open an image first.")
-            if len(self.axes) != layer.ndim:  # the layer was given other data
-                self._describe_axes()
+            self._describe_axes()  # the layer may have other data or labels by now
             data = layer.data[0] if layer.multiscale else layer.data
             method, axes = self.form.method(), checked_axes(self.axes.value, data.shape)
             spacing, heritage = layer_spacing(layer, axes), Heritage(layer, axes)

@@ -1,9 +1,11 @@
 """The widget classes that napari.yaml names: one for each method, under the method's name."""
 
-from napari_restore.algorithms import METHODS
+from napari_restore import algorithms
 from napari_restore.gui.method_widget import MethodWidget
+from napari_restore.gui.potential_view import PotentialView
 
-globals().update(
-    (method.__name__, type(f"{method.__name__}Widget", (MethodWidget,), {"method": method}))
-    for method in METHODS
-)
+_PANELS: dict[type, tuple[type, ...]] = {algorithms.MQDP: (PotentialView,)}
+
+for _method in algorithms.METHODS:
+    _attributes = {"method": _method, "panels": _PANELS.get(_method, ())}
+    globals()[_method.__name__] = type(f"{_method.__name__}Widget", (MethodWidget,), _attributes)

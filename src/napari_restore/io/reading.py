@@ -1,10 +1,12 @@
 """Reading TIFF, PNG and JPEG files."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import imagecodecs
+import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
 _MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _MICROMETRES |= dict.fromkeys(("µm", "μm", "um", "\\u00b5m", "micron", "micrometer"), 1.0)
 _MICROMETRES |= {"nanometer": 1e-3, "millimeter": 1e3, "centimeter": 1e4, "meter": 1e6}
+_MICROMETRES |= {"inch": 25400}
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
 
 
@@ -80,7 +83,10 @@ def _read_tiff(path: Path, series: int | None) -> tuple[NDArray[Any], Header]:
         promised = (tiff.imagej_metadata or {}).get("images", 0)
         if math.prod(header.shape) < promised * tiff.pages.first.size // _samples(header):
             raise ValueError("planes are missing")
-        return tiff.series[series or 0].asarray(), header
+        pixels, imagej = tiff.series[series or 0].asarray(), tiff.imagej_metadata or {}
+    if imagej.get("cf") == 0:  # ImageJ's straight-line calibration, which also stores signed data
+        pixels = imagej.get("c0", 0) + imagej.get("c1", 1) * pixels.astype(np.float32)
+    return pixels, replace(header, dtype=pixels.dtype)
 
 
 def _samples(header: Header) -> int:
@@ -114,7 +120,10 @@ def _steps(tiff: tifffile.TiffFile, index: int) -> dict[str, float]:
     return {
         "X": _micrometres(1 / x if x else 0, unit),
         "Y": _micrometres(1 / y if y else 0, imagej.get("yunit", unit)),
-        "Z": _micrometres(imagej.get("spacing", 1 if imagej else 0), imagej.get("zunit", unit)),
+        "Z": _micrometres(
+            imagej.get("spacing", int("Z" in series.axes and bool(imagej))),
+            imagej.get("zunit", unit),
+        ),
         "T": imagej.get("finterval", 0) * _SECONDS.get(imagej.get("tunit", "s"), 0),
     }
 

@@ -70,7 +70,7 @@ def _write_png(path: Path, pixels: NDArray[Any], header: Header, recipe: str) ->
 def _write_tiff(path: Path, pixels: NDArray[Any], header: Header, recipe: str) -> None:
     axes, steps = header.axes, header.steps
     metadata: dict[str, Any] = {"axes": axes, "Description": recipe}
-    for letter in set(axes) & set(steps):
+    for letter in steps:
         metadata["TimeIncrement" if letter == "T" else f"PhysicalSize{letter}"] = steps[letter]
     options: dict[str, Any] = {"photometric": "minisblack"}
     if axes.endswith(("YXS", "SYX")) and (samples := pixels.shape[axes.index("S")]) > 1:

@@ -125,7 +125,11 @@ def despiked(plane: Pixels) -> Pixels:
     around += [padded[:-2, :-2], padded[:-2, 2:], padded[2:, :-2], padded[2:, 2:]]
     lowest, highest = reduce(np.minimum, around), reduce(np.maximum, around)
     levelled = plane.clip(lowest, highest)
-    return np.where(abs(plane - levelled) > 3 * (highest - lowest) + 0.05, levelled, plane)
+    spikes = abs(plane - levelled) > 3 * (highest - lowest) + 0.05
+    # Spikes that are many, or that are all there is, are single photons.
+    count = np.count_nonzero(spikes)
+    are_faults = count < 0.004 * plane.size and count < 0.02 * np.count_nonzero(highest > lowest)
+    return np.where(spikes, levelled, plane) if are_faults else plane
 
 
 def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:

@@ -1,7 +1,8 @@
 """Small dense matrices inside kernels.
 
 A matrix is a flat float32 array in row order. Its numbers of rows and columns are multiples of
-`LANES`. At these sizes a call to BLAS or LAPACK costs more than the arithmetic.
+`LANES`, though `multiply` takes rows in fours. At these sizes a
+call to BLAS or LAPACK costs more than the arithmetic.
 """
 
 import numpy as np

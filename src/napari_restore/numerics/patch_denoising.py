@@ -46,10 +46,10 @@ class PatchFit:
         """Fit an image. `sigma` is in the user's units, or None to estimate the noise."""
         noise = noise_model(sample, sigma)
         depths = tuple(zip(sample.shape[1:-2], sample.spacing, strict=False))
-        if not noise.stabilisers or strength == 0:
-            return cls(replace(noise, stabilisers=()), Geometry(depths))
+        if not (noise.stabilisers and strength and (crops := sample.crops()[:4])):
+            return cls(noise.scaled(0), Geometry(depths))
         planar = replace(noise, slice_correlation=0)
-        white = [planar.whitened(noise.components(crop)) for crop in sample.crops()[:4]]
+        white = [planar.whitened(noise.components(crop)) for crop in crops]
         blocks = [cut_blocks(list(planes), _BLOCK, 500) for planes in zip(*white, strict=True)]
         coarse, fine = np.transpose([_signal_power(each) for each in blocks])
         # Larger patches pay where no fine detail rises above the noise. Noise that is not plain

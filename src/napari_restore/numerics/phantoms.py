@@ -102,3 +102,15 @@ def ct_scan(
         iradon(p, angles, filter_name=window) / water * 1000 - 1000 for p in (counted, paths)
     )
     return noisy, clean
+
+
+def flat_shapes(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Return ellipsoids and boxes at any angle, each of one value, on a background of 60."""
+    places, scene = np.indices(shape).T, np.full(shape, 60.0)
+    for n in range(12):
+        rotation = np.linalg.qr(rng.normal(size=(len(shape),) * 2))[0]
+        radii = rng.uniform(0.07, 0.22, len(shape)) * max(shape)
+        offsets = (places - rng.uniform(0.1, 0.9, len(shape)) * shape) @ rotation / radii
+        inside = np.linalg.norm(offsets, np.inf if n % 2 else 2, axis=-1) < 1
+        scene[inside.T] = (20, 110, 160, 220)[n // 3 % 4]
+    return scene

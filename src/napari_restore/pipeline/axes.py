@@ -111,11 +111,20 @@ class Layout:
             index[n] = slice(place, place + 1)
         return tuple(index)
 
+    def without_samples(self) -> "Layout":
+        """Return the layout of an array that has one value for each pixel."""
+        shape = tuple(n for n, letter in zip(self.shape, self.axes, strict=True) if letter != "S")
+        return Layout(self.axes.replace("S", ""), shape, self.joint)
+
     def alpha_index(self) -> Window | None:
         """Return the index of the alpha samples, if there are any."""
         if self.length("S") == self.colours:
             return None
         return tuple(slice(-1, None) if letter == "S" else slice(None) for letter in self.axes)
+
+    def view(self, array: NDArray[Any], position: Position, window: Window) -> NDArray[Any]:
+        """Return a window of one image of an array in memory, as ``(colours, *inner)``."""
+        return self.arranged(array[self.index(position, window)])
 
     def arranged(self, block: NDArray[Any]) -> NDArray[Any]:
         """Return a block taken with `index` as a view of shape ``(colours, *inner)``."""

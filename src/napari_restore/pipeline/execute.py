@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from napari_restore.contract import Cancelled, Filter, Findings, Pixels, Task
+from napari_restore.contract import Cancelled, Filter, Findings, Labels, Pixels, Task
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.source import Array, Source
@@ -65,7 +65,7 @@ def running(progress: Callable[[float], None] | None, threads: int | None) -> It
 
 def execute(
     method: Filter[Any], array: Array, layout: Layout, steps: Mapping[str, float], task: Task
-) -> tuple[Pixels, list[Report]]:
+) -> tuple[Pixels, Labels | None, list[Report]]:
     """Fit and apply `method` to each independent image of `array`."""
     try:
         out = np.empty(array.shape, np.float32)
@@ -74,6 +74,8 @@ def execute(
             f"A float32 result of shape {array.shape} does not fit in memory; "
             "crop the image or restore it in parts."
         ) from None
+    grey = layout.without_samples()
+    labels = np.empty(grey.shape, np.uint8) if method.gives_labels else None
     if (alpha := layout.alpha_index()) is not None:
         out[alpha] = array[alpha]
 
@@ -84,15 +86,20 @@ def execute(
 
         def restore_tile(tile: Tile, task: Task) -> None:
             pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
-            change = method.apply(pixels, fit, task)[core] - pixels[core]
+            restored = method.apply(pixels, fit, task)
+            change = restored[core] - pixels[core]
             if not np.isfinite(change).all():
                 raise RestoreError(
                     f"{method.title} overflowed on this image; "
                     "set any extreme no-data values to NaN and run it again."
                 )
             source.write(change, tile.core, out)
+            if labels is not None:
+                measured = np.isfinite(layout.view(out, position, tile.core)).all(axis=0)
+                found = method.labels(restored, fit)[tile.core_in_padded]
+                grey.view(labels, position, tile.core)[0] = found * measured
 
         list(task.part(method.fit_share, 1).map(restore_tile, tiles(source.shape[1:], footprint)))
         return Report(position, method.findings(fit, source), footprint.tile)
 
-    return out, list(task.map(restore_image, layout.positions()))
+    return out, labels, list(task.map(restore_image, layout.positions()))

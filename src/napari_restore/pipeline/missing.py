@@ -13,11 +13,11 @@ FILL_REACH = max(_BOXES) // 2
 _LARGEST_MEASUREMENT = np.float64(1e35)
 
 
-def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark NaN, infinities and no-data markers."""
-    if values.dtype.kind != "f":
-        return np.zeros(values.shape, dtype=bool)
-    return np.asarray(~(np.abs(values) < _LARGEST_MEASUREMENT))
+def with_nan(values: NDArray[Any]) -> NDArray[Any]:
+    """Return `values` with NaN for infinities and no-data markers."""
+    if values.dtype.kind != "f" or max(-values.min(), values.max()) < _LARGEST_MEASUREMENT:
+        return values
+    return np.where(np.abs(values) < _LARGEST_MEASUREMENT, values, np.nan)
 
 
 def filled(pixels: Pixels, far_value: float) -> Pixels:

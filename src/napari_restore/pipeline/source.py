@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels, Window
 from napari_restore.pipeline.axes import Layout, Position
-from napari_restore.pipeline.missing import FILL_REACH, filled, is_missing
+from napari_restore.pipeline.missing import FILL_REACH, filled, with_nan
 from napari_restore.pipeline.tiles import grid, with_halo
 
 _CROP_SIDE = 256
 _CROP_BUDGET = 2**20
-_PERCENTILE_BUDGET = 2**16
+_PERCENTILE_BUDGET = 2**15
 # A lazy image up to this many values is loaded once, not once for every crop and tile.
 _LOAD_WHOLE = 2**24
 
@@ -59,14 +59,14 @@ class Source:
         return [self._normalised(crop) for crop in self._crops]
 
     def read(self, window: Window) -> Pixels:
-        pixels = self._normalised(self._raw(window))
+        pixels = self._normalised(with_nan(self._raw(window)))
         if not np.isnan(pixels).any():
             return pixels
         # With this margin, the filling does not depend on where the window ends.
         lengths = self.shape[1:]
         core = tuple(slice(*s.indices(n)) for s, n in zip(window, lengths, strict=True))
         tile = with_halo(core, (0,) * (len(core) - 2) + (FILL_REACH,) * 2, lengths)
-        surroundings = self._normalised(self._raw(tile.padded))
+        surroundings = self._normalised(with_nan(self._raw(tile.padded)))
         whole = filled(surroundings, (self._median - self.offset) / self.scale)
         return np.ascontiguousarray(whole[:, *tile.core_in_padded])
 
@@ -75,7 +75,7 @@ class Source:
 
         So pixels that a method leaves alone come back exactly, and missing ones stay missing.
         """
-        target = self._layout.arranged(out[self._layout.index(self._position, window)])
+        target = self._layout.view(out, self._position, window)
         with np.errstate(over="ignore"):  # a no-data marker may not fit in float32
             target[...] = self._raw(window) + change * np.float64(self.scale)
 
@@ -85,13 +85,12 @@ class Source:
         block = self._array[self._layout.index(self._position, window)]
         return self._layout.arranged(np.asarray(block))
 
-    def _normalised(self, raw: NDArray[Any]) -> Pixels:
+    def _normalised(self, values: NDArray[Any]) -> Pixels:
         # In double precision, so that a small signal on a large offset survives.
-        values = raw.astype(np.float64, order="C")
-        values[is_missing(raw)] = np.nan
-        values -= self.offset
-        values /= self.scale
-        return values.astype(np.float32)
+        shifted = np.subtract(values, self.offset, dtype=np.float64, casting="same_kind")
+        pixels = np.empty(values.shape, np.float32)
+        np.multiply(shifted, 1 / self.scale, out=pixels)
+        return pixels
 
     def _varied_crops(self) -> list[NDArray[Any]]:
         windows = grid(self.shape[1:], (1,) * (len(self.axes) - 2) + (_CROP_SIDE,) * 2)
@@ -99,22 +98,34 @@ class Source:
         # Golden-ratio order spreads any number of crops over the whole image.
         for n in np.argsort(np.arange(len(windows)) * 0.6180339887 % 1):
             raw = self._raw(windows[n])
-            measured = raw[~is_missing(raw)]
-            if measured.size and measured.min() != measured.max():
-                crops.append(raw.reshape(len(raw), *raw.shape[-2:]))
-                pixels += crops[-1][0].size
+            crop = with_nan(np.ascontiguousarray(raw).reshape(len(raw), *raw.shape[-2:]))
+            low, high = _extremes(crop)
+            if low < high:
+                crops.append(crop)
+                pixels += crop[0].size
             if pixels >= _CROP_BUDGET:
                 break
         return crops
+
+
+def _extremes(values: NDArray[Any]) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
 
 
 def _levels(crops: list[NDArray[Any]]) -> tuple[float, float, float]:
     """Return the low end, the median and the span of the values, ignoring a few outliers."""
     if not crops:
         return 0.0, 0.0, 1.0
-    values = np.concatenate([crop[~is_missing(crop)] for crop in crops])
-    stride = values.size // _PERCENTILE_BUDGET | 1
-    low, median, high = np.percentile(values[::stride].astype(np.float64), (0.1, 50, 99.9))
-    if low == high:
-        low, high = float(values.min()), float(values.max())
-    return float(low), float(median), float(high - low)
+    step = math.isqrt(sum(crop.size for crop in crops) // _PERCENTILE_BUDGET) | 1
+    values = np.concatenate(
+        [crop[:, ::step, ::step].ravel() for crop in crops], dtype=np.float64, casting="same_kind"
+    )
+    values = np.sort(values[~np.isnan(values)])
+    if values.size:
+        low, median, high = values[
+            np.rint(np.array([0.001, 0.5, 0.999]) * (values.size - 1)).astype(int)
+        ]
+        if low < high:
+            return float(low), float(median), float(high - low)
+    low, high = _extremes(np.array([_extremes(crop) for crop in crops]))
+    return low, low, high - low

@@ -16,7 +16,7 @@ _MOST_PATCHES = 16384
 def noise_level(sample: Sample) -> float:
     """Return the level of white noise that deconvolution would amplify as much as this image's."""
     model = noise_model(sample)
-    return model.sigma * math.sqrt(model.middle_power)
+    return model.sigma * max(model.levels, default=0)
 
 
 def artefact_level(sample: Sample) -> float:

@@ -82,6 +82,16 @@ def reach(blur: Pixels) -> float:
     return float(np.abs(np.argwhere(blur) - len(blur) // 2 - centroid(blur)).max())
 
 
+def within(blur: Pixels, size: int) -> Pixels:
+    """Drop the outermost taps until the rest fit in `size` taps around their centre of mass."""
+    while (limit := reach(blur)) > size // 2:
+        down, across = (
+            np.abs(_places(len(blur)) - offset) < limit - 1e-6 for offset in centroid(blur)
+        )
+        blur = _normalised(blur * np.outer(down, across))
+    return blur
+
+
 def centred(blur: Pixels, size: int, zoom: float = 1) -> Pixels:
     """Put the centre of mass in the middle of `size` taps a side, magnifying by `zoom`."""
     distances = np.subtract.outer(_places(size) / zoom, _places(len(blur)))

@@ -45,6 +45,7 @@ class BlindDeblur(Filter[Blur]):
 
     name: ClassVar[str] = "blind-deblur"
     title: ClassVar[str] = "Blind deblurring"
+    gives_kernel: ClassVar[bool] = True
     fit_share: ClassVar[float] = 0.75
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
@@ -69,11 +70,12 @@ class BlindDeblur(Filter[Blur]):
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         size = max(self.kernel_size or _SMALLEST_KERNEL, len(fit.kernel))
-        estimates = {
-            "blur_found": fit.kernel.size > 1,
-            "kernel_size": size,
-            "sigma": fit.sigma * sample.scale,
-        }
+        estimates: dict[str, object] = {"blur_found": fit.kernel.size > 1}
+        if fit.kernel.size > 1:
+            estimates["kernel_size"] = size
+        else:
+            estimates["note"] = "where no blur is found, nothing changes"
+        estimates["sigma"] = fit.sigma * sample.scale
         return Findings(estimates, np.pad(fit.kernel, (size - len(fit.kernel)) // 2))
 
     def footprint(self, fit: Blur) -> Footprint:

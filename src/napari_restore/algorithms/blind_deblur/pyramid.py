@@ -41,7 +41,9 @@ def estimate_kernel(
         # Interpolation thickens the kernel, so it is centred before the step that thins it.
         blur = kernels.centred(blur, side)
         blur = fit_to_texture(small, blur, noise, log_weight, part.part(0.55, 1))
-    return kernels.centred(blur, min(size, 2 * math.ceil(kernels.reach(blur)) + 1))
+    return kernels.centred(
+        kernels.within(blur, size), min(size, 2 * math.ceil(kernels.reach(blur)) + 1)
+    )
 
 
 def _reduced(plane: Pixels, sigma: float, scale: float) -> tuple[Pixels, float]:

@@ -5,10 +5,23 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter
 
 from napari_restore.contract import Pixels
+from napari_restore.numerics.jit import kernel
+from napari_restore.numerics.matrices import matrix, multiply
+from napari_restore.numerics.simd import (
+    LANES,
+    if_less,
+    item,
+    load,
+    maximum,
+    put,
+    splat,
+    store,
+    total,
+)
 
 Floats = NDArray[np.float64]
 
@@ -36,41 +49,93 @@ class Blocks:
 def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
     """Take about `wanted` blocks from the planes.
 
-    Blocks with missing or hot pixels are left out. So are constant blocks and their neighbours,
-    which are padding, saturation or drawing, and would pass for quiet.
+    Blocks with hot pixels or many missing ones are left out. So are constant blocks and their
+    neighbours, which are padding, saturation or drawing, and would pass for quiet.
     """
     stride = max(round(math.sqrt(sum(plane.size for plane in planes) / wanted)), side // 4)
-    kept, seen = [np.empty((0, side, side), np.float32)], 0
-    for plane in planes:
-        if min(plane.shape) >= side:
-            windows = sliding_window_view(plane, (side, side))[::stride, ::stride]
-            seen += windows.shape[0] * windows.shape[1]
-            kept.append(windows[~_spoilt(plane, side, stride, windows.shape[:2])])
-    pixels = np.concatenate(kept).reshape(-1, side**2)
-    means = pixels.mean(axis=1)
-    detail = pixels - means[:, None]
-    squares = np.square(detail)
-    usable = squares.max(axis=1) < 0.4 * squares.sum(axis=1)
-    if np.count_nonzero(usable) < 0.01 * seen:  # the odd corner of a drawing
-        usable[:] = False
-    basis = cosine_basis(side).astype(np.float32)
-    coefficients = basis @ detail[usable].reshape(-1, side, side) @ basis.T
-    power = np.square(coefficients).reshape(-1, side**2)
-    return Blocks(pixels[usable], power, means[usable], min(stride / side, 1) ** 2)
+    planes = [np.ascontiguousarray(plane) for plane in planes if min(plane.shape) >= side]
+    spoilt = [_spoilt(plane, side, stride) for plane in planes]
+    seen = sum(each.size for each in spoilt)
+    basis = np.pad(cosine_basis(side), (0, LANES - side)).astype(np.float32)
+    pixels, power = np.empty((2, seen + 1, side**2), np.float32)  # a row for vectors to run over
+    (means, peaks), count = np.empty((2, seen), np.float32), 0
+    for plane, skipped in zip(planes, spoilt, strict=True):
+        rows = pixels[count:], power[count:], means[count:], peaks[count:]
+        count += _transform(plane, np.argwhere(~skipped) * stride, basis, side, *rows)
+    kept: slice | NDArray[np.intp] = slice(count)
+    # Where single pixels dominate many blocks, they are photons and not faults.
+    if count < 0.01 * seen:  # the odd corner of a drawing
+        kept = slice(0)
+    elif 0 < np.count_nonzero(peaks[:count] > 0.4) < 0.5 * count:
+        kept = np.flatnonzero(peaks[:count] <= 0.4)
+    return Blocks(pixels[kept], power[kept], means[kept], min(stride / side, 1) ** 2)
 
 
-def _spoilt(plane: Pixels, side: int, stride: int, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    spoilt = np.isnan(plane)
+@kernel
+def _transform(
+    plane: Pixels,
+    corners: NDArray[np.intp],
+    basis: Pixels,
+    side: int,
+    pixels: Pixels,
+    power: Pixels,
+    means: Pixels,
+    peaks: Pixels,
+) -> int:
+    """Fill in a row for each block that varies and is mostly known, and count them.
+
+    A block's peak is the largest share of its variance that one pixel has.
+    """
+    source, copies, squares = plane.ravel(), pixels.ravel(), power.ravel()
+    rows, columns = basis.ravel(), basis.T.ravel()
+    detail, half, whole = matrix(LANES, LANES), matrix(LANES, LANES), matrix(LANES, LANES)
+    count, size, inside = 0, side * side, (np.arange(LANES) < side).astype(np.float32)
+    zero, last = splat(0), len(source) - LANES
+    for n in range(len(corners)):
+        summed = known = zero
+        for y in range(side):
+            row = (corners[n, 0] + y) * plane.shape[1] + corners[n, 1]
+            if row <= last:
+                store(detail, y * LANES, load(source, row))
+            else:
+                for x in range(side):
+                    put(detail, y * LANES + x, item(source, row + x))
+            values = load(detail, y * LANES)
+            summed += if_less(values, splat(np.inf), values, zero) * load(inside, 0)
+            known += if_less(values, splat(np.inf), load(inside, 0), zero)
+        if total(known) < 0.75 * size:
+            continue
+        mean = total(summed) / total(known)
+        energy = peak = zero
+        for y in range(side):
+            values = load(detail, y * LANES)
+            values = if_less(values, splat(np.inf), values - splat(mean), zero) * load(inside, 0)
+            store(detail, y * LANES, values)
+            energy, peak = energy + values * values, maximum(peak, values * values)
+        store(half, 0, peak)
+        if total(energy) <= 1e-12 * size * mean * mean:
+            continue
+        means[count], peaks[count] = mean, half[:LANES].max() / total(energy)
+        multiply(detail, columns, side, LANES, LANES, half)
+        multiply(rows, half, side, LANES, LANES, whole)
+        for y in range(side):
+            at, values = count * size + y * side, load(whole, y * LANES)
+            store(copies, at, load(detail, y * LANES) + splat(mean))
+            store(squares, at, values * values * splat(size / total(known)))
+        count += 1
+    return count
+
+
+def _spoilt(plane: Pixels, side: int, stride: int) -> NDArray[np.bool_]:
+    """Mark the blocks that are near a constant square."""
+    shape = [(length - side) // stride + 1 for length in plane.shape]
     same = (plane[:-1, :-1] == plane[1:, :-1]) & (plane[:-1, :-1] == plane[:-1, 1:])
     for shift in (1, 2, 3):  # leaves the corners of constant squares of 8 × 8
         same = same[shift:] & same[:-shift]
         same = same[:, shift:] & same[:, :-shift]
-    if not (same.any() or spoilt.any()):
+    if not same.any():
         return np.zeros(shape, bool)
-    from scipy.ndimage import maximum_filter
-
-    spoilt[4 : 4 + same.shape[0], 4 : 4 + same.shape[1]] |= same
-    near = maximum_filter(spoilt, side + 8 * same.any())
+    near = maximum_filter(np.pad(same, (4, 3)), side + 8)
     return np.asarray(near[side // 2 :: stride, side // 2 :: stride][: shape[0], : shape[1]])
 
 

@@ -95,7 +95,7 @@ def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
     gain = float((trend[-1] - trend[0]) / (levels[-1] - levels[0] + 1e-30))
     # A bin departs from the law where the difference is beyond doubt.
     departure = np.log(measured / trend)
-    certainty = np.clip(np.abs(departure) / errors / 2 - 1, 0, 1) * np.where(
+    certainty = np.clip((np.abs(departure) - 0.1) / errors / 2 - 1, 0, 1) * np.where(
         departure > 0, purity, 1
     )
     variances = trend * np.exp(departure * certainty)

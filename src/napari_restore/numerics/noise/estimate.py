@@ -14,8 +14,8 @@ from napari_restore.numerics.noise.stabiliser import Stabiliser
 
 _CURVE_BLOCKS = 3000
 _SPECTRUM_BLOCKS = 1500
-# Against an image range of 1, smaller noise is lost in float32's rounding.
-_LEAST_SIGMA = 1e-6
+# Against an image range of 1. Dividing by less would overflow the squares of float32.
+_LEAST_SIGMA = 1e-9
 
 
 def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
@@ -28,18 +28,19 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
     sigma
         If given, the noise is taken as white with this standard deviation, in the user's units.
     """
-    crops, colours = sample.crops(), sample.shape[0]
+    colours = sample.shape[0]
+    crops = sample.crops() if sigma is None or colours > 1 else []
     if sigma is None:
         found = [_measure([crop[n] for crop in crops]) for n in range(colours)]
         curves = tuple(each for each, _, _ in found)
     else:
         curves = (Curve.uniform((sigma / sample.scale) ** 2),) * colours
-    if not crops or NoiseModel(curves).sigma < _LEAST_SIGMA:
+    if NoiseModel(curves).sigma < _LEAST_SIGMA:
         return NoiseModel(curves if sigma else ())
     if sigma is not None:
         stabilisers = (Stabiliser.uniform(sigma / sample.scale),) * colours
         model = NoiseModel(curves, stabilisers, np.eye(colours), (spectrum.WHITE,) * colours)
-        return _with_components(model, crops) if colours > 1 else model
+        return _with_components(model, crops) if crops else model
 
     stabilisers = tuple(
         Stabiliser.measured(each, blocks)
@@ -48,6 +49,7 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
         for each, _, blocks in found
     )
     model = NoiseModel(curves, stabilisers, np.eye(colours), tuple(c for _, c, _ in found))
+    model = replace(model, constants=_constants(crops, [blocks for _, _, blocks in found]))
     if colours > 1:
         model = _with_component_noise(_with_components(model, crops), crops)
     if "Z" in sample.axes:
@@ -67,6 +69,18 @@ def _measure(planes: list[Pixels]) -> tuple[Curve, Floats, Blocks]:
     if correlation is None:
         return curve.measure_curve(small, spectrum.WHITE, hidden=True), spectrum.WHITE, small
     return curve.measure_curve(small, correlation, hidden=False), correlation, small
+
+
+def _constants(crops: list[Pixels], blocks: list[Blocks]) -> tuple[float, ...]:
+    """Return the extreme values that fill whole areas but are rare in noise."""
+    ends = min(np.nanmin(crop) for crop in crops), max(np.nanmax(crop) for crop in crops)
+    size = sum(crop.size for crop in crops)
+    common = [v for v in ends if sum(np.count_nonzero(crop == v) for crop in crops) > 0.002 * size]
+    return tuple(
+        float(value)
+        for value in common
+        if not any(np.count_nonzero(b.pixels == value) > 0.001 * b.pixels.size for b in blocks)
+    )
 
 
 def _with_components(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:

@@ -36,6 +36,8 @@ class NoiseModel:
         For each component: the autocovariance within a plane, at lags from 0 up.
     slice_correlation
         The correlation between neighbours along Z.
+    constants
+        Values that hold no noise, such as those of padding and saturation.
     """
 
     curves: tuple[Curve, ...] = ()
@@ -43,6 +45,7 @@ class NoiseModel:
     rotation: Floats = field(default_factory=WHITE.copy)
     covariances: tuple[Floats, ...] = ()
     slice_correlation: float = 0.0
+    constants: tuple[float, ...] = ()
 
     @property
     def sigma(self) -> float:
@@ -50,10 +53,11 @@ class NoiseModel:
         return float(np.sqrt(np.mean([curve.mean_variance for curve in self.curves] or [0])))
 
     @property
-    def middle_power(self) -> float:
-        """The leading component's noise power at periods of 3 to 10 pixels; 1 if it is white."""
-        variances = coefficient_variances(self.covariances[0] if self.covariances else WHITE, 8)
-        return float(max(variances[abs(radii(8) - 3.5) < 2].mean(), 0))
+    def levels(self) -> list[float]:
+        """For each component, the white noise that is as strong at periods of 3 to 10 pixels."""
+        band = abs(radii(8) - 3.5) < 2
+        powers = [coefficient_variances(c, 8)[band].mean() for c in self.covariances]
+        return [float(max(power, 1e-12)) ** 0.5 for power in powers]
 
     @property
     def is_plain(self) -> bool:
@@ -63,6 +67,8 @@ class NoiseModel:
 
     def scaled(self, strength: float) -> "NoiseModel":
         """Return the model with which filters assume `strength` times the standard deviation."""
+        if strength == 0:
+            return replace(self, stabilisers=())
         return replace(
             self,
             stabilisers=tuple(s.partial(min(strength, 1) ** 2) for s in self.stabilisers),
@@ -79,7 +85,10 @@ class NoiseModel:
         if not self.stabilisers:
             return colours
         stable = _rotated(self.rotation.T, denoise(self.components(colours)))
-        return np.stack([s.inverse(each) for s, each in zip(self.stabilisers, stable, strict=True)])
+        out = np.stack([s.inverse(each) for s, each in zip(self.stabilisers, stable, strict=True)])
+        for value in self.constants:
+            out[colours == value] = value
+        return out
 
     def whitened(self, components: Pixels) -> Pixels:
         """Filter components so that their noise is white, with unit variance."""
@@ -114,6 +123,8 @@ class NoiseModel:
         """Describe the noise in the user's units, as JSON data."""
         scale, offset = sample.scale, sample.offset
         found: dict[str, Any] = {"sigma": self.sigma * scale}
+        if not self.curves:
+            found["note"] = "no noise could be measured, so nothing changed; set sigma to filter"
         if gain := sum(curve.gain for curve in self.curves):
             found["noise_gain"] = gain / len(self.curves) * scale
         if self.covariances and (covariance := self.covariances[0]).size > 1:

@@ -56,6 +56,10 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
+    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(
+        blocks, rings * doubt, profile, noise
+    ):
+        return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
     # The direction of streaks can change across the image, as in CT. It matters most where they
@@ -106,6 +110,24 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     counts = chosen.sum(axis=0)
     sums = (chosen.T @ power)[_ring_of(), np.arange(SIDE**2)]
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
+
+
+def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats, noise: Floats) -> bool:
+    """Tell whether a high plateau comes from spots seen through the optics, as in a dense field.
+
+    Spots only add light, so they are lopsided. And a detector adds its noise after the optics, so
+    a white floor below the plateau is the real noise, unless rounding explains it.
+    """
+    flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
+    detail = blocks.pixels[flat] - blocks.means[flat, None]
+    skew = np.median((detail**3).mean(axis=1) / (detail**2).mean(axis=1) ** 1.5)
+    floor = profile[-6:]
+    if floor.max() > 1.6 * floor.min():
+        return bool(skew > 0.6)
+    step = np.diff(np.unique(blocks.pixels[flat[:16]])).min()
+    finest = blocks.power[flat][:, radii(SIDE) > 13].mean()
+    is_real = finest > 4 * step**2 / 12
+    return bool(skew > (0.3 if is_real else 0.6) or (is_real and floor.mean() > 1e-5 * noise.max()))
 
 
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:

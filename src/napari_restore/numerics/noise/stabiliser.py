@@ -10,6 +10,7 @@ from napari_restore.numerics.noise.blocks import Blocks, Floats
 from napari_restore.numerics.noise.curve import Curve
 
 _FAR = 1e12
+_CELLS = 1024
 _CALIBRATION_BLOCKS = 256
 
 
@@ -87,19 +88,28 @@ def _mapped(pixels: Pixels, knots: Floats, values: Floats) -> Pixels:
 
 @kernel
 def _interpolate(points: Pixels, knots: Floats, values: Floats) -> Pixels:
-    """Do as `numpy.interp`, whose branches noise makes unpredictable and five times slower."""
+    """Do as `numpy.interp`, which is several times slower on points in no order."""
     slopes = np.diff(values) / np.diff(knots)
+    # A table over the middle knots, where nearly all points lie, starts each search at its goal.
+    low, high = knots[len(knots) // 5], knots[-len(knots) // 5]
+    starts, cells_per_unit = np.zeros(_CELLS, np.intp), _CELLS / (high - low)
+    for cell in range(1, _CELLS):
+        starts[cell] = _piece(knots, starts[cell - 1], low + cell / cells_per_unit)
     out = np.empty_like(points)
     for n, point in enumerate(points):
-        piece, span = 0, len(slopes)
-        while span > 1:
-            half = span >> 1
-            piece += half * (knots[np.uintp(piece + half)] <= point)
-            span -= half
+        place = (point - low) * cells_per_unit
+        piece = _piece(knots, starts[int(min(place, _CELLS - 1))] if place > 0 else 0, point)
         # The outermost knots are too far away to count from.
         near = max(piece, 1)
         out[n] = values[near] + slopes[piece] * (point - knots[near])
     return out
+
+
+@kernel
+def _piece(knots: Floats, piece: int, point: float) -> int:
+    while piece < len(knots) - 2 and knots[piece + 1] <= point:
+        piece += 1
+    return piece
 
 
 def _knots(curve: Curve) -> Floats:

@@ -1,0 +1,123 @@
+"""Smoothing a lattice through trees of lines: the marginals of each pass feed the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_restore.algorithms.mqdp import sweeps
+from napari_restore.algorithms.mqdp.potential import Potential
+from napari_restore.contract import Pixels, Task
+from napari_restore.numerics.simd import LANES
+
+# The passes of a tree: down the columns, along the two diagonals, and through the slices. A turn
+# swaps rows and columns. Each tree also runs on the turned image, so no direction is favoured.
+_COLUMNS, _FALLING, _RISING, _SLICES, _TURN = "columns", "falling", "rising", "slices", "turn"
+_SHIFTS = {_COLUMNS: 0, _FALLING: 1, _RISING: -1, _SLICES: 0}
+# A diagonal is longer than a side, and ties pixels that rows and columns tie already.
+_DIAGONAL_SLACK = 4.7
+_GUIDE_WIDTH = 1.2
+
+
+@dataclass(frozen=True)
+class _Round:
+    passes: tuple[str, ...]
+    stiffness: float  # multiplies the weights
+    trust: float  # in the guide's differences, against the round's own
+
+
+_FIRST = _Round((_COLUMNS, _TURN, _COLUMNS, _FALLING, _RISING, _SLICES), 0.25, 2.7)
+_SECOND = _Round((_SLICES, _RISING, _FALLING, _COLUMNS, _TURN, _COLUMNS), 1.0, 10.0)
+_PLAIN = _Round(_FIRST.passes, 1.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The smoothing problem, apart from the data.
+
+    Parameters
+    ----------
+    potential, quadratics, guidance
+        As in `MQDP`.
+    slice_step
+        The distance between slices in X steps, or None for a plane.
+    """
+
+    potential: Potential
+    quadratics: int
+    guidance: float
+    slice_step: float | None
+
+    def smoothed(self, noisy: Pixels, level: float, task: Task) -> Pixels:
+        """Smooth a plane or a volume whose noise has the standard deviation `level`."""
+        height, width = noisy.shape[-2:]
+        volume = noisy.reshape(-1, height, width)
+        if min(height, width) < LANES:
+            short = [(0, max(LANES - n, 0)) for n in (height, width)]
+            volume = np.pad(volume, [(0, 0), *short], "symmetric")
+        volume = np.ascontiguousarray(volume)
+        if self.guidance == 0 or not self.potential.ranges:
+            result = self._round(volume, volume, level, _PLAIN, task)
+        else:
+            first = self._round(volume, self._blurred(volume), level, _FIRST, task.part(0, 0.5))
+            result = self._round(volume, first, level, _SECOND, task.part(0.5, 1))
+            result += first
+            result *= 0.5
+        return result[:, :height, :width].reshape(noisy.shape)
+
+    def _blurred(self, volume: Pixels) -> Pixels:
+        taps = np.exp(-0.5 * (np.arange(-3, 4) / _GUIDE_WIDTH) ** 2)
+        if self.slice_step is not None:
+            deep = (taps ** (self.slice_step**2)).astype(np.float32)
+            volume = sweeps.blurred(volume.reshape(1, len(volume), -1), deep).reshape(volume.shape)
+        for _ in range(2):
+            volume = sweeps.transposed(sweeps.blurred(volume, taps.astype(np.float32)))
+        return volume
+
+    def _round(
+        self, noisy: Pixels, guide: Pixels, level: float, plan: _Round, task: Task
+    ) -> Pixels:
+        """Return the mean of a tree's solution and that of its mirror image."""
+        guides = guide, sweeps.transposed(guide)
+
+        def solve(turned: int, task: Task) -> Pixels:
+            nodes = self._nodes(sweeps.transposed(noisy) if turned else noisy, level)
+            for name, part in zip(plan.passes, task.split([1] * len(plan.passes)), strict=True):
+                if name == _TURN:
+                    nodes, turned = sweeps.transposed(nodes), 1 - turned
+                elif name != _SLICES or self.slice_step is not None:
+                    self._pass(nodes, guides[turned], name, self._branches(name, level, plan), part)
+            best: Pixels = nodes[0]
+            return sweeps.transposed(best) if turned else best
+
+        one, other = task.map(solve, (0, 1))
+        one += other
+        one *= 0.5
+        return one
+
+    def _nodes(self, noisy: Pixels, level: float) -> Pixels:
+        """Return each pixel's function, as `sweeps` or `bellman` stores it."""
+        nodes = sweeps.aligned((2 if self.quadratics == 1 else 3 * self.quadratics, *noisy.shape))
+        nodes[0], nodes[1], nodes[2:] = noisy, level**2, np.inf
+        nodes[2:3] = 0
+        return nodes
+
+    def _branches(self, name: str, level: float, plan: _Round) -> Pixels:
+        slack = {_COLUMNS: 1, _SLICES: self.slice_step or 1}.get(name, _DIAGONAL_SLACK)
+        weights = np.multiply(self.potential.weights, plan.stiffness / slack / level**2)
+        with np.errstate(divide="ignore"):
+            variances = np.minimum(1 / weights, sweeps.UNBOUND)
+        columns = variances, self.potential.constants, self.guidance * plan.trust * weights
+        return np.stack(columns, axis=1, dtype=np.float32).ravel()
+
+    def _pass(self, nodes: Pixels, guide: Pixels, name: str, branches: Pixels, task: Task) -> None:
+        """Replace each node's function by its marginal on a line."""
+        if name == _SLICES:
+            guide = guide.reshape(1, len(guide), -1)
+            nodes = nodes.reshape(len(nodes), *guide.shape)
+        if self.quadratics == 1:
+            sweeps.marginals(nodes, guide, _SHIFTS[name], branches)
+            task.report(1)
+        else:
+            from napari_restore.algorithms.mqdp import bellman
+
+            bellman.marginals(nodes, guide, _SHIFTS[name], branches, task)
