@@ -202,3 +202,16 @@ def test_largest_kernel_that_fits(shaken, side, size):
 def test_kernel_too_large_for_the_image(shaken):
     with pytest.raises(nr.RestoreError, match="choose a smaller one"):
         nr.run(shaken[:50], nr.BlindDeblur(kernel_size=31))
+
+
+@pytest.mark.parametrize("photons", [0.01, 0.05])
+def test_single_photons_are_not_deblurred(photons):
+    counts = np.random.default_rng(0).poisson(photons, (200, 200))
+    assert np.array_equal(nr.run(counts, nr.BlindDeblur()).image, counts)
+
+
+def test_a_cropped_kernel_stays_centred():
+    blur = np.zeros((31, 31), np.float32)
+    blur[24, 12], blur[0, 3] = 0.8, 0.2
+    cropped = kernels.centred(kernels.within(blur, 31), 31)
+    assert np.abs(kernels.centroid(cropped)).max() < 1e-5

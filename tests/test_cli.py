@@ -140,3 +140,22 @@ def test_lists_choices_and_labels(command, degraded):
     expected = nr.run(degraded, nr.MQDP(ranges=(0.5, 2), edges=True))
     assert_array_equal(tifffile.imread("out.tif"), expected.image)
     assert_array_equal(tifffile.imread("out_labels.tif"), expected.labels)
+
+
+def test_imagej_value_calibration_is_applied(tmp_path):
+    stored = np.full((8, 8), 32768 - 1000, np.uint16)
+    tifffile.imwrite(
+        tmp_path / "ct.tif", stored, imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1}
+    )
+    assert (io.read(tmp_path / "ct.tif")[0] == -1000).all()
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "step"),
+    [({"axes": "TYX"}, "ZYX", None), ({"axes": "ZYX", "spacing": 7}, "QYX", 7)],
+)
+def test_other_axes_neither_invent_nor_lose_a_z_step(command, tmp_path, stored, given, step):
+    stack = np.ones((5, 8, 8), np.uint8)
+    tifffile.imwrite("in.tif", stack, imagej=True, metadata=stored | {"unit": "um"})
+    assert command(f"mqdp in.tif -o out.tif --axes {given}")[0] == 0
+    assert io.read(tmp_path / "out.tif")[1].steps.get("Z") == step

@@ -81,7 +81,7 @@ def test_ct_noise_is_removed_and_padding_left(denoiser, rng):
     found, white = (nr.run(padded, denoiser(sigma=s)).image for s in (None, np.std(noisy - truth)))
     assert gain_db(found[seen], noisy[seen], truth[seen]) > 6
     assert gain_db(found[seen], white[seen], truth[seen]) > 2
-    assert_allclose(found[np.hypot(y, x) > 110], -2000, atol=2e-3)
+    assert_array_equal(found[~seen], -2000)
 
 
 def test_bright_beads_on_a_quiet_background_keep_their_height(denoiser, rng):
@@ -139,3 +139,31 @@ def test_lpg_pca_tiles_are_exact(photograph, rng, monkeypatch):
     )
     # Rounding can swap the last member of a group, and so move a few pixels slightly.
     assert np.quantile(np.abs(nr.run(noisy, nr.LPGPCA()).image - whole), 0.98) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("density", "width", "height"), [(0.01, 1, 200), (0.03, 1.6, 200), (0.1, 1.2, 5000)]
+)
+def test_dense_spots_are_not_taken_for_noise(denoiser, rng, density, width, height):
+    points = rng.random((200, 200)) < density
+    truth = 10 + gaussian_filter(points * 2 * np.pi * width**2 * height, width)
+    noisy = rng.poisson(truth)
+    restored = nr.run(noisy, denoiser()).image
+    assert gain_db(restored, noisy, truth) > 0
+    assert restored.mean() == pytest.approx(noisy.mean(), rel=0.003)
+
+
+def test_a_hot_pixel_keeps_its_value(denoiser, photograph, rng):
+    counts = rng.poisson(photograph / 2) // 5
+    counts[100, 100] = 60000
+    assert nr.run(counts, denoiser()).image[100, 100] == pytest.approx(60000, rel=0.01)
+
+
+def test_scattered_holes_do_not_stop_it(denoiser, rng):
+    image = np.where(rng.random((128, 128)) < 0.1, np.nan, rng.normal(100, 5, (128, 128)))
+    assert np.nanstd(nr.run(image, denoiser()).image) < 1.5
+
+
+def test_it_says_when_it_finds_no_noise(denoiser):
+    (found,) = nr.run(np.eye(40), denoiser()).recipe["steps"][0]["estimates"]
+    assert "set sigma" in found["note"]

@@ -235,3 +235,16 @@ def test_mqdp_plots_its_potential_and_adds_edges(viewer, dock, finish, rng):
     assert fields["weights"].control.value.count(",") == 2
     fields["ranges"].control.value = "0,5 3"
     assert not plot.visible
+
+
+def test_chosen_roles_survive_a_rename_and_pass_to_the_result(viewer, dock, finish, rng):
+    layer = viewer.add_image(rng.normal(size=(5, 20, 20)))
+    widget = dock()
+    widget.axes[0].value = "Z"
+    layer.name = "renamed"
+    finish(widget)
+    assert widget.image.current_choice == "renamed"
+    assert layer_axes(viewer.layers[-1]) == "ZYX"
+    layer.axis_labels = ("time", "y", "x")
+    finish(widget)
+    assert widget.axes.value == "TYX"

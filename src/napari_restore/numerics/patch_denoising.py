@@ -109,10 +109,12 @@ def _signal_power(blocks: Blocks) -> Floats:
 
 def _has_few_photons(blocks: Blocks) -> bool:
     """Tell whether whitened noise is lopsided in some part of the image."""
+    if blocks.coverage < 0.5:  # gaps between photons look like constant areas
+        return True
     detail = (blocks.pixels - blocks.means[:, None])[blocks.power[:, 1:].mean(axis=1) < 1.2]
     squares = np.square(detail)
     skews = (squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5
-    return bool(np.count_nonzero(skews > 0.75) > 0.02 * len(blocks.means))
+    return bool(np.count_nonzero(skews > 0.5) > 0.02 * len(blocks.means))
 
 
 def _softened_where_sparse(guides: Pixels, white: Pixels) -> Pixels:
@@ -128,6 +130,6 @@ def _softened_where_sparse(guides: Pixels, white: Pixels) -> Pixels:
     detail = np.clip(white - around(white), -10, 10)
     variance = np.maximum(around(detail * detail), 1e-3)
     skew = around(detail * detail * detail) / (variance * np.sqrt(variance))
-    sparse: Pixels = np.clip(2 * skew - 0.8, 0, 1) * np.clip(5 - 4 * variance, 0, 1)
-    soft: Pixels = gaussian_filter(white, 1.2, radius=3, axes=(-2, -1))
+    sparse: Pixels = np.clip(2 * skew - 0.5, 0, 1) * np.clip(4 - 2 * variance, 0, 1)
+    soft: Pixels = gaussian_filter(white, 1.8, radius=4, axes=(-2, -1))
     return guides + sparse * (soft - guides)

@@ -33,6 +33,8 @@ def find_kernel(
     plane = despiked(plane)
     # The finest texture counts as noise here, or it would be read as a sign of blur.
     sigma = max(noise / sample.shape[0] ** 0.5, unexplained([plane]))
+    if sigma > 0.8 * plane.std():  # nothing but noise
+        return kernels.identity()
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:

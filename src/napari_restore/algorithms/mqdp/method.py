@@ -14,15 +14,16 @@ if TYPE_CHECKING:
 
 _HALO = 32
 # Noise that is not plain marks a microscope or a scanner, whose images have less fine detail.
-_STRENGTH_FOR_DETECTORS = 1.2
+_EXTRA_FOR_DETECTORS = 0.2
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """The noise that sets the potential's scale, and the slice spacing in X steps, if any."""
+    """The noise that sets the potential's scale, and the rest of what `Lattice` needs."""
 
     noise: "NoiseModel"
     slice_step: float | None
+    flatness: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,16 +80,24 @@ class MQDP(Filter[Smoothing]):
         return "Z"
 
     def fit(self, sample: Sample, task: Task) -> Smoothing:
+        from napari_restore.algorithms.mqdp.flatness import flatness
         from napari_restore.numerics.noise.estimate import noise_model
 
         noise = noise_model(sample, self.sigma)
-        noise = noise.scaled(self.strength * (1 if noise.is_plain else _STRENGTH_FOR_DETECTORS))
-        return Smoothing(noise, sample.spacing[0] if "Z" in sample.axes else None)
+        flat = flatness(sample.crops(), noise) if noise.stabilisers else 0.0
+        noise = noise.scaled(
+            self.strength * (1 if noise.is_plain else 1 + _EXTRA_FOR_DETECTORS * (1 - flat))
+        )
+        return Smoothing(noise, sample.spacing[0] if "Z" in sample.axes else None, flat)
 
     def findings(self, fit: Smoothing, sample: Sample) -> Findings:
         potential = self.pair_potential()
         weights = potential.weights[:1] if self.potential != "multi-range" else potential.weights
-        used = {"ranges": list(potential.ranges), "weights": list(weights)}
+        used = {
+            "flatness": fit.flatness,
+            "ranges": list(potential.ranges),
+            "weights": list(weights),
+        }
         return Findings(fit.noise.estimates(sample) | used)
 
     def footprint(self, fit: Smoothing) -> Footprint:
@@ -100,7 +109,9 @@ class MQDP(Filter[Smoothing]):
     def apply(self, tile: Pixels, fit: Smoothing, task: Task) -> Pixels:
         from napari_restore.algorithms.mqdp.trees import Lattice
 
-        lattice = Lattice(self.pair_potential(), self.quadratics, self.guidance, fit.slice_step)
+        lattice = Lattice(
+            self.pair_potential(), self.quadratics, self.guidance, fit.slice_step, fit.flatness
+        )
 
         def smooth(components: Pixels) -> Pixels:
             steps = zip(components, fit.noise.levels, task.split([1] * len(tile)), strict=True)

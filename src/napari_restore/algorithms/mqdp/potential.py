@@ -12,7 +12,7 @@ Numbers = tuple[float, ...]
 
 # The ranges and weights of each kind, fitted to photographs and phantoms with white noise.
 _DEFAULTS: dict[str, tuple[Numbers, Numbers]] = {
-    "multi-range": ((0.29, 0.74, 2.7), (40, 6.5, 0.63, 0.04)),
+    "multi-range": ((0.29, 0.74, 2.8), (40, 6.5, 0.63, 0)),
     "blake-zisserman": ((0.6,), (40,)),
     "quadratic": ((), (0.6,)),
 }
@@ -47,8 +47,8 @@ class Potential:
         if weights is None:
             # Another number of ranges gets weights along the same curve.
             places = np.linspace(0, len(usual_weights) - 1, count)
-            logs = np.interp(places, range(len(usual_weights)), np.log(usual_weights))
-            weights = tuple(float(f"{weight:.3g}") for weight in np.exp(logs))
+            roots = np.interp(places, range(len(usual_weights)), np.cbrt(usual_weights))
+            weights = tuple(float(f"{root**3:.3g}") for root in roots)
         if len(weights) != count:
             raise RestoreError(
                 f"The {kind} potential with {len(ranges)} range(s) takes {count} weight(s), "

@@ -1,6 +1,7 @@
 """Smoothing a lattice through trees of lines: the marginals of each pass feed the next."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,12 +23,16 @@ _GUIDE_WIDTH = 1.2
 class _Round:
     passes: tuple[str, ...]
     stiffness: float  # multiplies the weights
-    trust: float  # in the guide's differences, against the round's own
+    trust: float  # in the differences of the round before, against the round's own
 
 
-_FIRST = _Round((_COLUMNS, _TURN, _COLUMNS, _FALLING, _RISING, _SLICES), 0.25, 2.7)
-_SECOND = _Round((_SLICES, _RISING, _FALLING, _COLUMNS, _TURN, _COLUMNS), 1.0, 10.0)
-_PLAIN = _Round(_FIRST.passes, 1.0, 0.0)
+_ROWS_FIRST = (_COLUMNS, _TURN, _COLUMNS, _FALLING, _RISING, _SLICES)
+_ROWS_LAST = (_SLICES, _RISING, _FALLING, _COLUMNS, _TURN, _COLUMNS)
+_PLAIN = _Round(_ROWS_FIRST, 1.0, 0.0)
+_OPENING = _Round(_ROWS_FIRST, 0.25, 2.7)
+_FOR_TEXTURE = _Round(_ROWS_LAST, 1.0, 10.0)
+_FOR_OUTLINES = _Round(_ROWS_LAST, 0.25, 0.2)
+_FOR_FLAT_REGIONS = _Round(_ROWS_FIRST, 2.6, 5.8)
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,15 @@ class Lattice:
         As in `MQDP`.
     slice_step
         The distance between slices in X steps, or None for a plane.
+    flatness
+        From 0 for a textured image to 1 for one that consists of flat regions.
     """
 
     potential: Potential
     quadratics: int
     guidance: float
     slice_step: float | None
+    flatness: float
 
     def smoothed(self, noisy: Pixels, level: float, task: Task) -> Pixels:
         """Smooth a plane or a volume whose noise has the standard deviation `level`."""
@@ -55,23 +63,33 @@ class Lattice:
             short = [(0, max(LANES - n, 0)) for n in (height, width)]
             volume = np.pad(volume, [(0, 0), *short], "symmetric")
         volume = np.ascontiguousarray(volume)
+        return self._solved(volume, level, task)[:, :height, :width].reshape(noisy.shape)
+
+    def _solved(self, noisy: Pixels, level: float, task: Task) -> Pixels:
+        """Run rounds that guide each other, and mix their results by the image's flatness."""
         if self.guidance == 0 or not self.potential.ranges:
-            result = self._round(volume, volume, level, _PLAIN, task)
-        else:
-            first = self._round(volume, self._blurred(volume), level, _FIRST, task.part(0, 0.5))
-            result = self._round(volume, first, level, _SECOND, task.part(0.5, 1))
-            result += first
-            result *= 0.5
-        return result[:, :height, :width].reshape(noisy.shape)
+            return self._round(noisy, noisy, level, _PLAIN, task)
+        flat = self.flatness
+        parts = task.split([1, flat < 1, flat > 0, flat > 0])
+        opening = self._round(noisy, self._blurred(noisy), level, _OPENING, parts[0])
+        result = opening * np.float32(0.5 - 0.4 * flat)
+        if flat < 1:
+            textured = self._round(noisy, opening, level, _FOR_TEXTURE, parts[1])
+            result += textured * np.float32(0.5 - 0.5 * flat)
+        if flat > 0:
+            outlines = self._round(noisy, opening, level, _FOR_OUTLINES, parts[2])
+            stiff = self._round(noisy, outlines, level, _FOR_FLAT_REGIONS, parts[3])
+            result += stiff * np.float32(0.9 * flat)
+        return result
 
     def _blurred(self, volume: Pixels) -> Pixels:
         taps = np.exp(-0.5 * (np.arange(-3, 4) / _GUIDE_WIDTH) ** 2)
         if self.slice_step is not None:
             deep = (taps ** (self.slice_step**2)).astype(np.float32)
             volume = sweeps.blurred(volume.reshape(1, len(volume), -1), deep).reshape(volume.shape)
-        for _ in range(2):
-            volume = sweeps.transposed(sweeps.blurred(volume, taps.astype(np.float32)))
-        return volume
+        # Both orders, so that not even rounding favours a direction.
+        blur, turn = partial(sweeps.blurred, taps=taps.astype(np.float32)), sweeps.transposed
+        return (turn(blur(turn(blur(volume)))) + blur(turn(blur(turn(volume))))) / 2
 
     def _round(
         self, noisy: Pixels, guide: Pixels, level: float, plan: _Round, task: Task

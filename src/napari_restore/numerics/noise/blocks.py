@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import maximum_filter
 
 from napari_restore.contract import Pixels
@@ -38,12 +38,15 @@ class Blocks:
         The mean of each block.
     independence
         The share of a block that no other block covers.
+    coverage
+        The share of all blocks that these are.
     """
 
     pixels: Pixels
     power: Pixels
     means: Pixels
     independence: float
+    coverage: float
 
 
 def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
@@ -68,7 +71,8 @@ def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
         kept = slice(0)
     elif 0 < np.count_nonzero(peaks[:count] > 0.4) < 0.5 * count:
         kept = np.flatnonzero(peaks[:count] <= 0.4)
-    return Blocks(pixels[kept], power[kept], means[kept], min(stride / side, 1) ** 2)
+    independence, coverage = min(stride / side, 1) ** 2, len(means[kept]) / max(seen, 1)
+    return Blocks(pixels[kept], power[kept], means[kept], independence, coverage)
 
 
 @kernel
@@ -90,38 +94,35 @@ def _transform(
     rows, columns = basis.ravel(), basis.T.ravel()
     detail, half, whole = matrix(LANES, LANES), matrix(LANES, LANES), matrix(LANES, LANES)
     count, size, inside = 0, side * side, (np.arange(LANES) < side).astype(np.float32)
-    zero, last = splat(0), len(source) - LANES
     for n in range(len(corners)):
-        summed = known = zero
+        # Summed in double precision, the mean does not depend on the block's orientation.
+        start, summed, known = count * size, 0.0, 0
         for y in range(side):
             row = (corners[n, 0] + y) * plane.shape[1] + corners[n, 1]
-            if row <= last:
-                store(detail, y * LANES, load(source, row))
-            else:
-                for x in range(side):
-                    put(detail, y * LANES + x, item(source, row + x))
-            values = load(detail, y * LANES)
-            summed += if_less(values, splat(np.inf), values, zero) * load(inside, 0)
-            known += if_less(values, splat(np.inf), load(inside, 0), zero)
-        if total(known) < 0.75 * size:
+            for x in range(side):
+                put(copies, start + y * side + x, item(source, row + x))
+        for at in range(start, start + size):
+            value = item(copies, at)
+            summed += value if value == value else 0
+            known += value == value
+        if known < 0.75 * size:
             continue
-        mean = total(summed) / total(known)
-        energy = peak = zero
+        mean, energy, peak = splat(summed / known), splat(0), splat(0)
+        for at in range(start, start + size, LANES):
+            store(copies, at, if_less(load(copies, at), splat(np.inf), load(copies, at), mean))
         for y in range(side):
-            values = load(detail, y * LANES)
-            values = if_less(values, splat(np.inf), values - splat(mean), zero) * load(inside, 0)
+            values = if_less(splat(0), load(inside, 0), load(copies, start + y * side), mean) - mean
             store(detail, y * LANES, values)
             energy, peak = energy + values * values, maximum(peak, values * values)
-        store(half, 0, peak)
-        if total(energy) <= 1e-12 * size * mean * mean:
+        if total(energy) == 0:
             continue
-        means[count], peaks[count] = mean, half[:LANES].max() / total(energy)
+        store(half, 0, peak)
+        means[count], peaks[count] = summed / known, half[:LANES].max() / total(energy)
         multiply(detail, columns, side, LANES, LANES, half)
         multiply(rows, half, side, LANES, LANES, whole)
         for y in range(side):
-            at, values = count * size + y * side, load(whole, y * LANES)
-            store(copies, at, load(detail, y * LANES) + splat(mean))
-            store(squares, at, values * values * splat(size / total(known)))
+            values = load(whole, y * LANES)
+            store(squares, start + y * side, values * values * splat(size / known))
         count += 1
     return count
 
@@ -137,6 +138,12 @@ def _spoilt(plane: Pixels, side: int, stride: int) -> NDArray[np.bool_]:
         return np.zeros(shape, bool)
     near = maximum_filter(np.pad(same, (4, 3)), side + 8)
     return np.asarray(near[side // 2 :: stride, side // 2 :: stride][: shape[0], : shape[1]])
+
+
+def settled(values: ArrayLike) -> Floats:
+    """Round to three digits, so that an estimate does not depend on the order of its sums."""
+    mantissas, exponents = np.frexp(np.asarray(values, np.float64))
+    return np.asarray(np.ldexp(np.rint(mantissas * 1024) / 1024, exponents))
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
-from napari_restore.numerics.noise.blocks import Blocks, Floats, radii
+from napari_restore.numerics.noise.blocks import Blocks, Floats, radii, settled
 from napari_restore.numerics.noise.spectrum import coefficient_variances
 
 SIDE = 8
@@ -32,8 +32,6 @@ class Curve:
         The mean slope of the curve; 0 if variance does not grow with intensity.
     shares
         The part of the image in each bin.
-    members
-        The flat blocks of each bin, as indices.
     """
 
     levels: Floats
@@ -41,12 +39,11 @@ class Curve:
     variances: Floats
     gain: float
     shares: Floats
-    members: list[NDArray[np.intp]]
 
     @classmethod
     def uniform(cls, variance: float) -> "Curve":
         """Return the curve of noise that is known, and the same at every intensity."""
-        return cls(np.zeros(1), np.full(1, variance), np.full(1, variance), 0.0, np.ones(1), [])
+        return cls(np.zeros(1), np.full(1, variance), np.full(1, variance), 0.0, np.ones(1))
 
     @property
     def mean_variance(self) -> float:
@@ -89,6 +86,8 @@ def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
     chance = 2 / (freedom * np.array([len(m) for m in members]))
     errors = np.sqrt(chance + np.minimum(0.25 * excess / (high + 1e-30), 0.3) ** 2 + 0.04**2)
     purity = np.clip((2.2 - np.maximum(lowest, middle) / (high + 1e-30)) / 0.8, 0, 1)
+    if (purity > 0.8).any():  # extrapolation cannot go below what plain noise shows elsewhere
+        measured = np.maximum(measured, np.minimum(high, measured[purity > 0.8].min()))
     # Where structure could explain all of the high band, a bin is only an upper bound.
     evidence = np.clip(2 - 2 * leak / (high + 1e-30), 0, 1) + 2 * purity
     trend = _trend(levels, measured, errors, evidence)
@@ -100,7 +99,7 @@ def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
     )
     variances = trend * np.exp(departure * certainty)
     shares = np.array([len(members) for members in bins]) / len(blocks.means)
-    return Curve(levels, measured, variances, gain, shares, members)
+    return Curve(levels, measured, settled(variances), float(settled(gain)), shares)
 
 
 def rough_variance(blocks: Blocks, levels: Pixels) -> Pixels:
@@ -128,8 +127,9 @@ def _bins(blocks: Blocks) -> list[NDArray[np.intp]]:
     places = np.linspace(0, 1, len(order)) + np.clip((means - low) / (high - low + 1e-30), 0, 1)
     count = min(_MOST_BINS, len(order) // (2 * fewest))
     cuts = [0]
-    for cut in np.searchsorted(places, np.arange(1, count) * 2 / count):
-        if cuts[-1] + fewest <= cut <= len(order) - fewest and means[cut] > means[cuts[-1]]:
+    wanted = np.searchsorted(places, np.arange(1, count) * 2 / count).clip(max=len(order) - 1)
+    for cut in np.searchsorted(means, means[wanted]):  # equal blocks stay together
+        if cuts[-1] + fewest <= cut <= len(order) - fewest:
             cuts.append(int(cut))
     return np.split(order, cuts[1:])
 

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise import curve, spectrum
-from napari_restore.numerics.noise.blocks import Blocks, Floats, cut_blocks
+from napari_restore.numerics.noise.blocks import Floats, cut_blocks
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.noise.stabiliser import Stabiliser
@@ -32,24 +32,23 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
     crops = sample.crops() if sigma is None or colours > 1 else []
     if sigma is None:
         found = [_measure([crop[n] for crop in crops]) for n in range(colours)]
-        curves = tuple(each for each, _, _ in found)
+        curves = tuple(each for each, _ in found)
     else:
         curves = (Curve.uniform((sigma / sample.scale) ** 2),) * colours
     if NoiseModel(curves).sigma < _LEAST_SIGMA:
         return NoiseModel(curves if sigma else ())
     if sigma is not None:
-        stabilisers = (Stabiliser.uniform(sigma / sample.scale),) * colours
+        stabilisers = (Stabiliser.of(curves[0]),) * colours
         model = NoiseModel(curves, stabilisers, np.eye(colours), (spectrum.WHITE,) * colours)
         return _with_components(model, crops) if crops else model
 
+    # An empty colour still has to be divided by something.
+    least = Curve.uniform(_LEAST_SIGMA**2)
     stabilisers = tuple(
-        Stabiliser.measured(each, blocks)
-        if each.variances.min() > _LEAST_SIGMA**2
-        else Stabiliser.uniform(max(each.mean_variance**0.5, _LEAST_SIGMA))
-        for each, _, blocks in found
+        Stabiliser.of(c if c.variances.min() > _LEAST_SIGMA**2 else least) for c in curves
     )
-    model = NoiseModel(curves, stabilisers, np.eye(colours), tuple(c for _, c, _ in found))
-    model = replace(model, constants=_constants(crops, [blocks for _, _, blocks in found]))
+    model = NoiseModel(curves, stabilisers, np.eye(colours), tuple(c for _, c in found))
+    model = replace(model, padding=_padding(crops, model.sigma))
     if colours > 1:
         model = _with_component_noise(_with_components(model, crops), crops)
     if "Z" in sample.axes:
@@ -57,30 +56,26 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
     return model
 
 
-def _measure(planes: list[Pixels]) -> tuple[Curve, Floats, Blocks]:
-    """Return the variance curve and the autocorrelation of one colour, and the curve's blocks."""
+def _measure(planes: list[Pixels]) -> tuple[Curve, Floats]:
+    """Return the variance curve and the autocorrelation of one colour."""
     small = cut_blocks(planes, curve.SIDE, _CURVE_BLOCKS)
     if len(small.means) == 0:
-        return Curve.uniform(0), spectrum.WHITE, small
+        return Curve.uniform(0), spectrum.WHITE
     large = cut_blocks(planes, spectrum.SIDE, _SPECTRUM_BLOCKS)
     correlation: Floats | None = spectrum.WHITE
     if len(large.means) * large.independence >= 3:
         correlation = spectrum.autocorrelation(large, curve.rough_variance(small, large.means))
     if correlation is None:
-        return curve.measure_curve(small, spectrum.WHITE, hidden=True), spectrum.WHITE, small
-    return curve.measure_curve(small, correlation, hidden=False), correlation, small
+        return curve.measure_curve(small, spectrum.WHITE, hidden=True), spectrum.WHITE
+    return curve.measure_curve(small, correlation, hidden=False), correlation
 
 
-def _constants(crops: list[Pixels], blocks: list[Blocks]) -> tuple[float, ...]:
-    """Return the extreme values that fill whole areas but are rare in noise."""
-    ends = min(np.nanmin(crop) for crop in crops), max(np.nanmax(crop) for crop in crops)
-    size = sum(crop.size for crop in crops)
-    common = [v for v in ends if sum(np.count_nonzero(crop == v) for crop in crops) > 0.002 * size]
-    return tuple(
-        float(value)
-        for value in common
-        if not any(np.count_nonzero(b.pixels == value) > 0.001 * b.pixels.size for b in blocks)
-    )
+def _padding(crops: list[Pixels], sigma: float) -> float | None:
+    """Return the lowest value, if it is common and lies far below all others."""
+    lowest = min(np.fmin.reduce(crop, None) for crop in crops)
+    count = sum(np.count_nonzero(crop == lowest) for crop in crops)
+    near = sum(np.count_nonzero(crop < lowest + 6 * sigma) for crop in crops)
+    return float(lowest) if count == near and count > 64 else None
 
 
 def _with_components(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:
@@ -95,11 +90,9 @@ def _with_component_noise(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:
     """Measure how the noise divides among the components: unevenly, if colours share it."""
     rotated = [model.components(crop) for crop in crops]
     found = [_measure(list(planes)) for planes in zip(*rotated, strict=True)]
-    variances = np.array([each.mean_variance for each, _, _ in found]) + 1e-4
+    variances = np.array([each.mean_variance for each, _ in found]) + 1e-4
     shares = variances / variances.mean()
-    return replace(
-        model, covariances=tuple(s * c for s, (_, c, _) in zip(shares, found, strict=True))
-    )
+    return replace(model, covariances=tuple(s * c for s, (_, c) in zip(shares, found, strict=True)))
 
 
 def _slice_correlation(model: NoiseModel, sample: Sample) -> float:

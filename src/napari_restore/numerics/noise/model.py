@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import correlate, correlate1d, uniform_filter
 
 from napari_restore.contract import Pixels, Sample
-from napari_restore.numerics.noise.blocks import Floats, radii
+from napari_restore.numerics.noise.blocks import Floats, radii, settled
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.spectrum import WHITE, coefficient_variances
 from napari_restore.numerics.noise.stabiliser import Stabiliser
@@ -36,8 +36,8 @@ class NoiseModel:
         For each component: the autocovariance within a plane, at lags from 0 up.
     slice_correlation
         The correlation between neighbours along Z.
-    constants
-        Values that hold no noise, such as those of padding and saturation.
+    padding
+        The value that marks pixels outside the field of view, if there is one.
     """
 
     curves: tuple[Curve, ...] = ()
@@ -45,7 +45,7 @@ class NoiseModel:
     rotation: Floats = field(default_factory=WHITE.copy)
     covariances: tuple[Floats, ...] = ()
     slice_correlation: float = 0.0
-    constants: tuple[float, ...] = ()
+    padding: float | None = None
 
     @property
     def sigma(self) -> float:
@@ -57,7 +57,7 @@ class NoiseModel:
         """For each component, the white noise that is as strong at periods of 3 to 10 pixels."""
         band = abs(radii(8) - 3.5) < 2
         powers = [coefficient_variances(c, 8)[band].mean() for c in self.covariances]
-        return [float(max(power, 1e-12)) ** 0.5 for power in powers]
+        return [float(level) for level in settled(np.sqrt(np.maximum(powers, 1e-12)))]
 
     @property
     def is_plain(self) -> bool:
@@ -69,25 +69,27 @@ class NoiseModel:
         """Return the model with which filters assume `strength` times the standard deviation."""
         if strength == 0:
             return replace(self, stabilisers=())
-        return replace(
-            self,
-            stabilisers=tuple(s.partial(min(strength, 1) ** 2) for s in self.stabilisers),
-            covariances=tuple(covariance * strength**2 for covariance in self.covariances),
-        )
+        return replace(self, covariances=tuple(c * strength**2 for c in self.covariances))
 
     def components(self, colours: Pixels) -> Pixels:
         """Return the components of an image of shape ``(colours, ...)``."""
-        stable = [s.forward(colour) for s, colour in zip(self.stabilisers, colours, strict=True)]
-        return _rotated(self.rotation, np.stack(stable))
+        return _rotated(self.rotation, self._stabilised(colours))
+
+    def _stabilised(self, colours: Pixels) -> Pixels:
+        return np.stack(
+            [s.forward(each) for s, each in zip(self.stabilisers, colours, strict=True)]
+        )
 
     def denoised(self, colours: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
-        """Apply a denoiser of components to an image."""
+        """Apply a denoiser of components, which must leave its input as it is, to an image."""
         if not self.stabilisers:
             return colours
-        stable = _rotated(self.rotation.T, denoise(self.components(colours)))
-        out = np.stack([s.inverse(each) for s, each in zip(self.stabilisers, stable, strict=True)])
-        for value in self.constants:
-            out[colours == value] = value
+        stable = self._stabilised(colours)
+        estimates = _rotated(self.rotation.T, denoise(_rotated(self.rotation, stable)))
+        steps = zip(self.stabilisers, estimates, colours, stable, strict=True)
+        out = np.stack([stabiliser.inverse(*images) for stabiliser, *images in steps])
+        if self.padding is not None:
+            out[colours == self.padding] = self.padding
         return out
 
     def whitened(self, components: Pixels) -> Pixels:
