@@ -89,3 +89,15 @@ def test_flaws_do_not_fool_it(scene, rng, flaw):
 def test_quantisation_adds_to_faint_noise(scene, rng):
     image = np.uint8(np.round(20 + 30 * scene + rng.normal(0, 0.5, scene.shape)))
     assert estimates(image)["sigma"] == pytest.approx(np.sqrt(0.25 + 1 / 12), rel=0.12)
+
+
+def test_a_strong_floor_under_smooth_texture_is_the_noise(rng):
+    texture = 3000 * gaussian_filter(rng.normal(size=(256, 256)), 1.5)
+    assert estimates(rng.normal(texture, 20))["sigma"] == pytest.approx(20, rel=0.15)
+
+
+def test_a_white_floor_does_not_hide_correlated_noise(scene, rng):
+    # Scanners round more than once, which leaves a floor under the noise of the reconstruction.
+    noise = gaussian_filter(rng.normal(size=scene.shape), 1)
+    image = np.round(1000 + 20 * scene + 4 * noise / noise.std() + rng.normal(0, 0.6, scene.shape))
+    assert estimates(image)["sigma"] == pytest.approx(4, rel=0.15)

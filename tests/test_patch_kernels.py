@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
 from napari_restore.algorithms.csr.coding import two_term_shrink
-from napari_restore.algorithms.csr.dictionaries import CLUSTERS, learn
+from napari_restore.algorithms.csr.dictionaries import learn
 from napari_restore.contract import Task
 from napari_restore.numerics import matrices
 from napari_restore.numerics.grouping import Grouping
@@ -119,11 +119,11 @@ def test_dictionaries_are_orthonormal_and_fit_their_clusters(rng):
     stripes = np.tile(np.sin(np.arange(64) * 0.9), (64, 1))
     image = np.float32(np.hstack([stripes, stripes.T]) * 10 + rng.normal(0, 0.1, (64, 128)))
     dictionaries = learn(image, (4, 4), np.eye(16))
-    atoms = dictionaries.analysis.reshape(CLUSTERS, 16, 16)
-    assert_allclose(atoms.transpose(0, 2, 1) @ atoms, [np.eye(16)] * CLUSTERS, atol=1e-5)
+    atoms = dictionaries.analysis.reshape(-1, 16, 16)
+    assert_allclose(atoms.transpose(0, 2, 1) @ atoms, [np.eye(16)] * len(atoms), atol=1e-5)
     assert_allclose(np.abs(atoms[:, :, -1]), 0.25, atol=1e-4)
     assert_allclose(dictionaries.noise, 1, atol=1e-5)
-    centres = dictionaries.centres.reshape(16, CLUSTERS)
+    centres = dictionaries.centres.reshape(16, -1)
     for patch in (image[9:13, 20:24].ravel(), image[30:34, 90:94].ravel()):
         code = patch @ atoms[np.argmin(dictionaries.half_energies - patch @ centres)]
         assert np.square(code[-3:]).sum() > 0.98 * np.square(code).sum()

@@ -54,9 +54,14 @@ class MethodWidget(Container[Widget]):
         self.status = _paragraph("", "status")
         self.kernel, self.noise = KernelView(), NoiseView()
         buttons = _bare([self.run_button, self.cancel_button], layout="horizontal", labels=False)
-        self._settings = _bare([self.image, self.axes, *self.form.rows])
+        settings = _bare([self.image, self.axes, *self.form.rows])
+        # magicgui aligns labels for a smaller font than the one that napari gives them.
+        labels = settings.native.findChildren(QLabel)
+        widest = max(label.minimumWidth() for label in labels)
+        for label in labels:
+            label.setMinimumWidth(int(1.3 * widest))
         intro = _paragraph(summary(self.method), "summary")
-        rows = [intro, self._settings, buttons, self.progress, self.status, self.kernel, self.noise]
+        rows = [intro, settings, buttons, self.progress, self.status, self.kernel, self.noise]
         rows += [panel(self.form) for panel in self.panels]
         super().__init__(widgets=rows, labels=False)
 
@@ -65,7 +70,7 @@ class MethodWidget(Container[Widget]):
         self.image.changed.connect(self._describe_axes)
         self.run_button.clicked.connect(self.start)
         self.cancel_button.clicked.connect(self.cancel)
-        self.native_parent_changed.connect(self._follow_dock)
+        self.native_parent_changed.connect(self._stop_if_closed)
         napari_viewer.dims.events.axis_labels.connect(self._describe_axes)
         napari_viewer.dims.events.current_step.connect(self._show_kernel)
         if isinstance(active := napari_viewer.layers.selection.active, Image):
@@ -114,15 +119,9 @@ class MethodWidget(Container[Widget]):
     def _describe_axes(self) -> None:
         self.axes.describe(self.image.value)
 
-    def _follow_dock(self) -> None:
+    def _stop_if_closed(self) -> None:
         if self.native.parent() is None:
             self.cancel()
-            return
-        # magicgui aligned the labels for a smaller font than the one napari now gives them.
-        labels = self._settings.native.findChildren(QLabel)
-        width = max(label.sizeHint().width() for label in labels)
-        for label in labels:
-            label.setMinimumWidth(width)
 
     def _poll(self) -> None:
         if self._job is None:

@@ -32,7 +32,9 @@ class Plot(Label):
         if not series:
             return
         xs = np.concatenate([each.x for each in series])
-        top = max(np.max(np.append(each.line, each.points)) for each in series) or 1
+        # Points far above the lines are drawn at the top, so that they do not flatten the lines.
+        highest = max(max(*each.line, *each.points) for each in series)
+        top = min(highest, 2 * max(max(each.line) for each in series)) or 1
         ratio = self.native.devicePixelRatioF()
         picture = QPixmap(int(_WIDTH * ratio), int(_HEIGHT * ratio))
         picture.setDevicePixelRatio(ratio)
@@ -44,7 +46,7 @@ class Plot(Label):
         painter.drawRect(_FRAME)
         around, align = _FRAME.adjusted(0, -20, 0, 20), Qt.AlignmentFlag
         for place, text in (
-            (align.AlignTop | align.AlignLeft, f"{y_name}, 0 to {top:.4g}"),
+            (align.AlignTop | align.AlignLeft, f"{y_name}, 0 to {float(f'{top:.3g}'):g}"),
             (align.AlignBottom | align.AlignLeft, f"{xs.min():.4g}"),
             (align.AlignBottom | align.AlignHCenter, x_name),
             (align.AlignBottom | align.AlignRight, f"{xs.max():.4g}"),

@@ -60,7 +60,7 @@ class PatchFit:
             zoom = 1.65 if detail < 0.3 else 1.35 if detail < 0.65 else 1.0
         zoom **= 0.5 if depths else 1  # patches of a volume are large already
         guides = 1 + int(np.count_nonzero(coarse[1:] > 0.15 * coarse[0]))
-        if noise.covariances[0].size > 1:
+        if not noise.is_white:
             strength *= _MARGIN_IF_CORRELATED
         return cls(
             noise.scaled(strength), Geometry(depths, zoom), guides, _has_few_photons(blocks[0])

@@ -29,6 +29,8 @@ _INNER_ROUNDS = 2
 _FEEDBACK = np.float32(0.1)  # δ: the share of the residual that is fed back
 _NOISE_LEFT = np.float32(0.35)  # γ
 _RESIDUAL_WINDOW = 21
+# An atom keeps whatever exceeds its expected noise, and streaks of correlated noise often do.
+_CAUTION = 1.8
 _SPARSITY = 0.05  # √2·c₁
 _CLUSTERING = 0.85  # √2·c₂
 
@@ -52,7 +54,7 @@ def sparse_code(noisy: Pixels, fit: PatchFit, task: Task) -> Pixels:
         dictionaries = list(part.part(0.2, 0.3).map(learnt, range(len(noisy))))
         steps = iter(part.part(0.3, 1).split([1] * (_INNER_ROUNDS * len(noisy))))
         for inner in range(_INNER_ROUNDS):
-            variance = np.ones_like(noisy)
+            variance = np.full_like(noisy, 1 if noise.is_white else _CAUTION)
             if outer or inner:
                 estimate += _FEEDBACK * (noisy - estimate)
                 taken = noise.share_in(noise.whitened(noisy - estimate), _RESIDUAL_WINDOW)

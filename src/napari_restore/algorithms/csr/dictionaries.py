@@ -11,7 +11,8 @@ from napari_restore.contract import Pixels
 from napari_restore.numerics.noise.blocks import Floats
 from napari_restore.numerics.simd import LANES
 
-CLUSTERS = 32
+_MOST_CLUSTERS = 32
+_PATCHES_PER_CLUSTER = 4  # for each of their pixels, so that the components are well determined
 _ROUNDS = 5
 _TRAINING_PATCHES = 8000
 _PRIOR_WEIGHT = 20  # in patches
@@ -25,7 +26,7 @@ class Dictionaries(NamedTuple):
     centres
         A column for each cluster. The first is 0, and gathers the smooth patches.
     half_energies
-        Half the squared length of each centre.
+        Half the squared length of each centre; infinite for padding.
     analysis, synthesis
         A row for each cluster: its orthonormal basis with the atoms as columns, and as rows.
     noise
@@ -57,8 +58,9 @@ def learn(image: Pixels, patch: tuple[int, ...], noise_covariance: Floats) -> Di
     patches = windows[np.unravel_index(np.sort(chosen), corners)].reshape(count, -1)
     size = patches.shape[1]
     detail = patches - patches.mean(axis=1, keepdims=True)
-    centres, labels = _k_means(detail)
-    clusters = (detail[labels == n] for n in range(CLUSTERS))
+    number = min(max(math.prod(corners) // (_PATCHES_PER_CLUSTER * size), 2), _MOST_CLUSTERS)
+    centres, labels = _k_means(detail, number)
+    clusters = (detail[labels == n] for n in range(number))
     moments = np.array([members.T @ members for members in clusters], np.float64)
     moments += _PRIOR_WEIGHT * moments.sum(axis=0) / count  # for clusters with few members
     # This makes the constant patch the last atom, which carries the brightness.
@@ -68,22 +70,22 @@ def learn(image: Pixels, patch: tuple[int, ...], noise_covariance: Floats) -> Di
     spare = -size % LANES
     analysis = np.pad(atoms.astype(np.float32), ((0, 0), (0, spare), (0, spare)))
     return Dictionaries(
-        centres.T.ravel(),
-        np.square(centres).sum(axis=1) / 2,
-        analysis.reshape(CLUSTERS, -1),
-        analysis.transpose(0, 2, 1).reshape(CLUSTERS, -1),
+        np.pad(centres, ((0, -number % LANES), (0, 0))).T.ravel(),
+        np.pad(np.square(centres).sum(axis=1) / 2, (0, -number % LANES), constant_values=np.inf),
+        analysis.reshape(number, -1),
+        analysis.transpose(0, 2, 1).reshape(number, -1),
         np.pad(np.maximum(noise, 1e-4).astype(np.float32), ((0, 0), (0, spare)), "edge"),
     )
 
 
-def _k_means(detail: Pixels) -> tuple[Pixels, NDArray[np.intp]]:
+def _k_means(detail: Pixels, number: int) -> tuple[Pixels, NDArray[np.intp]]:
     # Seeds are spread evenly over the cumulative contrast, so no random numbers are needed.
     contrast = np.cumsum(np.linalg.norm(detail, axis=1), dtype=np.float64)
-    centres = detail[np.searchsorted(contrast, np.arange(CLUSTERS) / CLUSTERS * contrast[-1])]
+    centres = detail[np.searchsorted(contrast, np.arange(number) / number * contrast[-1])]
     for _ in range(_ROUNDS):
         centres[0] = 0
         labels = np.argmax(detail @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
-        members = (labels == np.arange(CLUSTERS)[:, None]).astype(np.float32)
+        members = (labels == np.arange(number)[:, None]).astype(np.float32)
         centres = members @ detail / np.maximum(members.sum(axis=1, keepdims=True), 1)
     centres[0] = 0
     return centres, labels

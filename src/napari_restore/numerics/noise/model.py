@@ -60,10 +60,14 @@ class NoiseModel:
         return [float(level) for level in settled(np.sqrt(np.maximum(powers, 1e-12)))]
 
     @property
+    def is_white(self) -> bool:
+        """Whether the noise of neighbours in a plane is independent."""
+        return all(covariance.size == 1 for covariance in self.covariances)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the noise is white and the same at every intensity."""
-        is_white = all(covariance.size == 1 for covariance in self.covariances)
-        return is_white and not any(curve.gain for curve in self.curves)
+        return self.is_white and not any(curve.gain for curve in self.curves)
 
     def scaled(self, strength: float) -> "NoiseModel":
         """Return the model with which filters assume `strength` times the standard deviation."""

@@ -56,9 +56,7 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(
-        blocks, rings * doubt, profile, noise
-    ):
+    if noise.max() > 4 * profile[-4:].mean() and _is_spots(blocks, rings * doubt, profile):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -112,22 +110,21 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
 
 
-def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats, noise: Floats) -> bool:
-    """Tell whether a high plateau comes from spots seen through the optics, as in a dense field.
+def _is_spots(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
+    """Tell whether a high plateau comes from a dense field of spots, seen through the optics.
 
-    Spots only add light, so they are lopsided. And a detector adds its noise after the optics, so
-    a white floor below the plateau is the real noise, unless rounding explains it.
+    Spots only add light, so they are lopsided. Less of that is enough where the spectrum ends in a
+    white floor, which is then the detector's noise. A floor alone is proof only if it is far above
+    rounding, since CT has a low one.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     detail = blocks.pixels[flat] - blocks.means[flat, None]
-    skew = np.median((detail**3).mean(axis=1) / (detail**2).mean(axis=1) ** 1.5)
-    floor = profile[-6:]
-    if floor.max() > 1.6 * floor.min():
+    squares = np.square(detail)
+    skew = np.median((squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5)
+    if profile[-6:].max() > 1.6 * profile[-6:].min():
         return bool(skew > 0.6)
-    step = np.diff(np.unique(blocks.pixels[flat[:16]])).min()
-    finest = blocks.power[flat][:, radii(SIDE) > 13].mean()
-    is_real = finest > 4 * step**2 / 12
-    return bool(skew > (0.3 if is_real else 0.6) or (is_real and floor.mean() > 1e-5 * noise.max()))
+    rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
+    return bool(skew > 0.2 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
 
 
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
