@@ -10,6 +10,7 @@ import numpy as np
 from napari_restore.contract import Pixels
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.simd import (
+    HAS_WIDE_REGISTERS,
     LANES,
     Vector,
     item,
@@ -45,10 +46,11 @@ def transpose(a: Pixels, rows: int, columns: int, out: Pixels) -> None:
 @kernel
 def multiply(a: Pixels, b: Pixels, rows: int, inner: int, columns: int, out: Pixels) -> None:
     """Set `out` to the product of `a` (rows × inner) and `b` (inner × columns)."""
+    paired = columns // (2 * LANES) * 2 * LANES if HAS_WIDE_REGISTERS else 0
     for i in range(0, rows, 4):
         first, second, third, fourth = i * inner, (i + 1) * inner, (i + 2) * inner, (i + 3) * inner
-        # Eight running sums keep both multiply-add units busy.
-        for j in range(0, columns - LANES, 2 * LANES):
+        # Eight running sums keep both multiply-add units busy; narrower registers hold four.
+        for j in range(0, paired, 2 * LANES):
             l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = splat(0)
             for p in range(inner):
                 left, right = load(b, p * columns + j), load(b, p * columns + j + LANES)
@@ -58,8 +60,7 @@ def multiply(a: Pixels, b: Pixels, rows: int, inner: int, columns: int, out: Pix
                 r0, r1, r2, r3 = r0 + a0 * right, r1 + a1 * right, r2 + a2 * right, r3 + a3 * right
             _store_four(out, i * columns + j, columns, l0, l1, l2, l3)
             _store_four(out, i * columns + j + LANES, columns, r0, r1, r2, r3)
-        if columns % (2 * LANES):
-            j = columns - LANES
+        for j in range(paired, columns, LANES):
             l0 = l1 = l2 = l3 = splat(0)
             for p in range(inner):
                 left = load(b, p * columns + j)

@@ -11,11 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+_FEATURES = config.CPU_FEATURES or get_host_cpu_features()  # type: ignore[attr-defined]
+HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES
 Vector = Any  # for annotations: a vector exists only inside a kernel
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)

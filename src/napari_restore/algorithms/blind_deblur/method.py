@@ -11,6 +11,7 @@ from napari_restore.params import Advanced, Range, RestoreError
 
 _SMALLEST_KERNEL = 3
 _TILE = 1024
+_MOST_SIGMA = 1e6  # of the image's range; the solver's weights grow with its square
 _CHROMA_NOISE = 0.008
 # Brightness and two colour differences, as orthogonal rows of length 1/√3.
 _OPPONENTS = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(
@@ -66,7 +67,7 @@ class BlindDeblur(Filter[Blur]):
         kernel = find_kernel(sample, self.kernel_size, noise, self.log_weight, task)
         if self.sigma is None:
             return Blur(kernel, max(noise, artefact_level(sample)))
-        return Blur(kernel, self.sigma / sample.scale)
+        return Blur(kernel, min(self.sigma / sample.scale, _MOST_SIGMA))
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         size = max(self.kernel_size or _SMALLEST_KERNEL, len(fit.kernel))

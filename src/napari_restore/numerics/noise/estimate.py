@@ -14,8 +14,8 @@ from napari_restore.numerics.noise.stabiliser import Stabiliser
 
 _CURVE_BLOCKS = 3000
 _SPECTRUM_BLOCKS = 1500
-# Against an image range of 1. Dividing by less would overflow the squares of float32.
-_LEAST_SIGMA = 1e-9
+# Against an image range of 1. Beyond these, squares would leave the range of float32.
+_LEAST_SIGMA, _MOST_SIGMA = 1e-9, 1e9
 
 
 def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
@@ -34,7 +34,7 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
         found = [_measure([crop[n] for crop in crops]) for n in range(colours)]
         curves = tuple(each for each, _ in found)
     else:
-        curves = (Curve.uniform((sigma / sample.scale) ** 2),) * colours
+        curves = (Curve.uniform(min(sigma / sample.scale, _MOST_SIGMA) ** 2),) * colours
     if NoiseModel(curves).sigma < _LEAST_SIGMA:
         return NoiseModel(curves if sigma else ())
     if sigma is not None:
