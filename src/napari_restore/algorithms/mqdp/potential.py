@@ -1,6 +1,7 @@
 """Pair potentials that are minima of quadratics."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -63,7 +64,7 @@ class Potential:
             )
         return cls(ranges, weights)
 
-    @property
+    @cached_property
     def constants(self) -> NDArray[np.float64]:
         """The constant of each quadratic, which makes the potential continuous."""
         return np.cumsum([0.0, *-np.diff(self.weights) * np.square(self.ranges)])

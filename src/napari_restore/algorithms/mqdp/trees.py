@@ -121,11 +121,11 @@ class Lattice:
 
     def _branches(self, name: str, level: float, plan: _Round) -> Pixels:
         slack = {_COLUMNS: 1, _SLICES: self.slice_step or 1}.get(name, _DIAGONAL_SLACK)
-        weights = np.multiply(self.potential.weights, plan.stiffness / slack / level**2)
-        with np.errstate(divide="ignore"):
-            variances = np.minimum(1 / weights, sweeps.UNBOUND)
-        columns = variances, self.potential.constants, self.guidance * plan.trust * weights
-        return np.stack(columns, axis=1, dtype=np.float32).ravel()
+        rows = []
+        for weight, constant in zip(self.potential.weights, self.potential.constants, strict=True):
+            tie = weight * plan.stiffness / slack / level**2
+            rows += [1 / max(tie, 1 / sweeps.UNBOUND), constant, self.guidance * plan.trust * tie]
+        return np.array(rows, np.float32)
 
     def _pass(self, nodes: Pixels, guide: Pixels, name: str, branches: Pixels, task: Task) -> None:
         """Replace each node's function by its marginal on a line."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -138,6 +139,11 @@ def _spoilt(plane: Pixels, side: int, stride: int) -> NDArray[np.bool_]:
         return np.zeros(shape, bool)
     near = maximum_filter(np.pad(same, (4, 3)), side + 8)
     return np.asarray(near[side // 2 :: stride, side // 2 :: stride][: shape[0], : shape[1]])
+
+
+def quantile(values: NDArray[Any], share: float) -> Any:
+    """Return a quantile along the first axis, several times as fast as `numpy.quantile`."""
+    return np.sort(values.T.copy())[..., min(int(share * len(values)), len(values) - 1)]
 
 
 def settled(values: ArrayLike) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
-from napari_restore.numerics.noise.blocks import Blocks, Floats, radii, settled
+from napari_restore.numerics.noise.blocks import Blocks, Floats, quantile, radii, settled
 from napari_restore.numerics.noise.spectrum import coefficient_variances
 
 SIDE = 8
@@ -106,15 +106,10 @@ def rough_variance(blocks: Blocks, levels: Pixels) -> Pixels:
     """Return a first guess of the noise variance at `levels`, up to a common factor."""
     power = blocks.power @ (radii(SIDE) > 2.5).astype(np.float32)
     bins = _bins(blocks)
-    means = np.array([np.median(blocks.means[members]) for members in bins], np.float64)
-    quiet = np.array([_quantile(power[members], 0.2) + 1e-30 for members in bins])
+    means = np.array([blocks.means[members[len(members) // 2]] for members in bins], np.float64)
+    quiet = np.array([quantile(power[members], 0.2) + 1e-30 for members in bins])
     law = _trend(means, quiet, np.full(len(bins), 0.2), np.ones(len(bins)))
     return np.interp(levels, means, law).astype(np.float32)
-
-
-def _quantile(values: Pixels, share: float) -> float:
-    rank = int(share * len(values))
-    return float(np.partition(values, rank)[rank])
 
 
 def _bins(blocks: Blocks) -> list[NDArray[np.intp]]:
@@ -137,9 +132,9 @@ def _bins(blocks: Blocks) -> list[NDArray[np.intp]]:
 def _flat_members(members: NDArray[np.intp], structure: Pixels, noise: Pixels) -> NDArray[np.intp]:
     """Drop blocks with structure, judged at low frequencies, and those with hot pixels."""
     low = structure[members]
-    members = members[low <= 2.5 * _quantile(low, 1 / 6)]
+    members = members[low <= 2.5 * quantile(low, 1 / 6)]
     high = noise[members]
-    return members[high <= 3 * _quantile(high, 0.75)]
+    return members[high <= 3 * quantile(high, 0.75)]
 
 
 def _trend(levels: Floats, measured: Floats, errors: Floats, evidence: Floats) -> Floats:

@@ -13,7 +13,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
-from napari_restore.numerics.noise.blocks import Blocks, Floats, cosine_basis, lag_response, radii
+from napari_restore.numerics.noise.blocks import (
+    Blocks,
+    Floats,
+    cosine_basis,
+    lag_response,
+    quantile,
+    radii,
+)
 
 SIDE = 16
 _LAGS = 7
@@ -44,7 +51,7 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     power = blocks.power / levels[:, None]
     rings = power @ _ring_averaging().astype(np.float32)
     # Dense, bright spots resemble photon noise, so the dim parts get the benefit of the doubt.
-    doubt = np.maximum(levels / np.quantile(levels, 0.2), 1)[:, None] ** 0.5
+    doubt = np.maximum(levels / quantile(levels, 0.2), 1)[:, None] ** 0.5
     spectrum, count = _flattest(power, _over_floor(rings * doubt), blocks.independence)
     profile = np.maximum(spectrum @ _ring_averaging(), 1e-30)
     is_small = len(power) * blocks.independence < _BLOCKS_TO_TRUST
@@ -74,7 +81,7 @@ def _noise_like(power: Pixels, covariance: Floats) -> NDArray[np.bool_]:
     bands = np.array([(radius > 0) & (radius < 2.5), radius >= 2.5])
     low, high = (power @ (bands.T / (bands @ expected))).T
     tilt = low / (high + 1e-30)
-    return np.asarray(tilt <= max(2, np.quantile(tilt, _FLATTEST_SHARE)))
+    return np.asarray(tilt <= max(2, quantile(tilt, _FLATTEST_SHARE)))
 
 
 def _covariance(profile: Floats, spectrum: Floats) -> Floats:
@@ -90,7 +97,7 @@ def _covariance(profile: Floats, spectrum: Floats) -> Floats:
 
 def _over_floor(rings: Pixels) -> Pixels:
     """Divide each ring by its noise floor, which shows if a tenth of the image is flat."""
-    floor = np.quantile(rings, 0.1, axis=0) / _chance_quantile(0.1, _ring_sizes())
+    floor = quantile(rings, 0.1) / _chance_quantile(0.1, _ring_sizes())
     return np.asarray(rings / np.maximum(floor, 1e-30), np.float32)
 
 
@@ -100,11 +107,11 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     `rings` is each ring's power over its noise floor. Each ring's blocks are chosen by the other
     rings, since choosing by its own would bias it.
     """
-    weights = _RINGS**-0.5
+    weights = (_RINGS**-0.5).astype(np.float32)
     evidence = rings * weights
     scores = (evidence.sum(axis=1, keepdims=True) - evidence) / (weights.sum() - weights)
     share = min(max(_FEWEST_BLOCKS / independence / len(power), 0.05), 1)
-    chosen = (scores <= np.maximum(np.quantile(scores, share, axis=0), 1.2)).astype(np.float32)
+    chosen = (scores <= np.maximum(quantile(scores, share), 1.2)).astype(np.float32)
     counts = chosen.sum(axis=0)
     sums = (chosen.T @ power)[_ring_of(), np.arange(SIDE**2)]
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
@@ -156,7 +163,7 @@ def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
     around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
-    smooth = np.log(np.minimum(profile, np.median(around, axis=1)))
+    smooth = np.log(np.minimum(profile, quantile(around.T, 0.5)))
     starts = np.arange(2, len(_RINGS) // 2 + 1)
     below, here, above, beyond = np.exp(np.interp(np.outer((0.5, 1, 2, 4), starts), _RINGS, smooth))
     falls = here / above
