@@ -167,3 +167,26 @@ def test_scattered_holes_do_not_stop_it(denoiser, rng):
 def test_it_says_when_it_finds_no_noise(denoiser):
     (found,) = nr.run(np.eye(40), denoiser()).recipe["steps"][0]["estimates"]
     assert "set sigma" in found["note"]
+
+
+@pytest.mark.parametrize("lines", [250, 400])
+def test_dense_filaments_are_not_taken_for_noise(denoiser, rng, lines):
+    y, x = np.indices((256, 256))
+    truth = np.full(y.shape, 100.0)
+    for row, column, angle in rng.uniform(0, (256, 256, np.pi), (lines, 3)):
+        along = (y - row) * np.sin(angle) + (x - column) * np.cos(angle)
+        across = (y - row) * np.cos(angle) - (x - column) * np.sin(angle)
+        truth += 500 * np.exp(-np.minimum(across**2 / 2, 50)) * (abs(along) < 60)
+    noisy = rng.poisson(truth)
+    assert gain_db(nr.run(noisy, denoiser()).image, noisy, truth) > -0.1
+
+
+@pytest.mark.parametrize("kind", [nr.LPGPCA, nr.CSR, nr.MQDP])
+def test_spots_on_a_dark_background_keep_their_light(kind, rng):
+    points = np.zeros((256, 256))
+    points[12::24, 12::24] = 200
+    counts = rng.poisson(gaussian_filter(points, 1.3) + 0.05)
+    restored = nr.run(counts, kind()).image
+    near = gaussian_filter(points, 1, radius=3) > 0
+    assert restored[near].sum() == pytest.approx(counts[near].sum(), rel=0.07)
+    assert restored.mean() == pytest.approx(counts.mean(), rel=0.03)

@@ -118,6 +118,7 @@ def test_potential_changes_branch_at_its_ranges():
     [
         ({"ranges": (2, 1)}, "must rise"),
         ({"ranges": (1,), "weights": (1, 2)}, "must fall"),
+        ({"ranges": ()}, "at least one"),
         ({"weights": (1, 2)}, "takes 4 weight"),
         ({"potential": "quadratic", "ranges": 1}, "takes 0 range"),
         ({"potential": "huber"}, "one of multi-range"),
@@ -175,3 +176,18 @@ def test_edges_outline_the_shapes(rng):
     assert labels[0, 50, 89] == 0
     assert labels[1][outline].mean() > 0.95
     assert labels[1][~binary_dilation(outline)].mean() < 0.001
+
+
+def test_transposing_holds_for_colour_and_uneven_spacing(rng):
+    shapes = flat_shapes((90, 110), rng)
+    noisy = np.dstack([shapes, 250 - shapes, 0 * shapes]) + rng.normal(0, 5, (90, 110, 3))
+    even, upright, turned = (
+        nr.run(image, nr.MQDP(sigma=5), axes="YXS", spacing=spacing).image
+        for image, spacing in ((noisy, (1, 1)), (noisy, (4, 1)), (noisy.swapaxes(0, 1), (1, 4)))
+    )
+    assert_allclose(turned.swapaxes(0, 1), upright, atol=0.01)
+    assert not np.allclose(even, upright, atol=0.1)
+
+
+def test_a_clean_image_gets_thin_edges(photograph):
+    assert 0.02 < nr.run(photograph, nr.MQDP(edges=True)).labels.mean() < 0.2

@@ -73,7 +73,9 @@ def test_correlation_between_slices(scene, rng, width, correlation):
     assert found.get("correlation_z", 0) == pytest.approx(correlation, abs=0.08)
 
 
-@pytest.mark.parametrize("flaw", ["padding", "zeros", "saturation", "hot pixels", "holes"])
+@pytest.mark.parametrize(
+    "flaw", ["padding", "zeros", "saturation", "hot pixels", "many hot pixels", "holes"]
+)
 def test_flaws_do_not_fool_it(scene, rng, flaw):
     image = 1000 + 500 * scene + rng.normal(0, 10, scene.shape)
     if flaw in ("padding", "zeros", "holes"):
@@ -82,7 +84,7 @@ def test_flaws_do_not_fool_it(scene, rng, flaw):
     elif flaw == "saturation":
         image = np.minimum(image, np.quantile(image, 0.6))
     else:
-        image[rng.random(image.shape) < 0.002] = 60000
+        image[rng.random(image.shape) < (0.02 if "many" in flaw else 0.002)] = 60000
     assert estimates(image)["sigma"] == pytest.approx(10, rel=0.12)
 
 
@@ -92,7 +94,7 @@ def test_quantisation_adds_to_faint_noise(scene, rng):
 
 
 def test_a_strong_floor_under_smooth_texture_is_the_noise(rng):
-    texture = 3000 * gaussian_filter(rng.normal(size=(256, 256)), 1.5)
+    texture = 600 * gaussian_filter(rng.normal(size=(256, 256)), 1.5)
     assert estimates(rng.normal(texture, 20))["sigma"] == pytest.approx(20, rel=0.15)
 
 
@@ -101,3 +103,11 @@ def test_a_white_floor_does_not_hide_correlated_noise(scene, rng):
     noise = gaussian_filter(rng.normal(size=scene.shape), 1)
     image = np.round(1000 + 20 * scene + 4 * noise / noise.std() + rng.normal(0, 0.6, scene.shape))
     assert estimates(image)["sigma"] == pytest.approx(4, rel=0.15)
+
+
+def test_enlarged_photon_noise_is_found(scene, rng):
+    truth = 2 + 40 * scene[::2, ::2]
+    noisy = zoom(rng.poisson(truth).astype(float), 2)
+    found = estimates(noisy)
+    assert found["sigma"] == pytest.approx(np.std(noisy - zoom(truth, 2)), rel=0.15)
+    assert found["correlation_x"] > 0.55

@@ -54,7 +54,7 @@ class LPGPCA(Filter["PatchFit"]):
         return Findings(fit.noise.estimates(sample))
 
     def footprint(self, fit: "PatchFit") -> Footprint:
-        return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=28)
+        return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=32)
 
     def apply(self, tile: Pixels, fit: "PatchFit", task: Task) -> Pixels:
         return fit.denoised(tile, lambda noisy: self._denoise(noisy, fit, task))

@@ -1,6 +1,9 @@
 """How far an image consists of flat regions, which take stiffer smoothing than texture."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter
 
 from napari_restore.contract import Pixels
@@ -16,12 +19,17 @@ def flatness(crops: list[Pixels], noise: NoiseModel) -> float:
     slopes = seen = 0
     for crop in crops:
         plane = noise.components(crop)[0]
-        height, width = (length // _BIN * _BIN for length in plane.shape)
-        rows = sum(plane[n:height:_BIN] for n in range(_BIN))
-        sums = np.sum([np.asarray(rows)[:, n:width:_BIN] for n in range(_BIN)], axis=0)
+        known = ~np.isnan(plane)
+        means = _binned(np.where(known, plane, 0)) / np.maximum(_binned(known), 1e-30)
         for axis in (0, 1):
-            steps = np.abs(np.diff(sums, axis=axis)) / (_BIN * 2**0.5 * noise.levels[0])
-            calm = ~maximum_filter(~(steps < _EDGE), 3) & (steps > 0)
+            steps = np.abs(np.diff(means, axis=axis)) * _BIN / (2**0.5 * noise.levels[0])
+            calm = ~maximum_filter(steps > _EDGE, 3) & (steps > 0)
             slopes += int(np.count_nonzero(calm & (steps > _SLOPE)))
             seen += int(np.count_nonzero(calm))
     return round(float(np.interp(slopes / seen, (_FLAT, _TEXTURED), (1, 0))), 2) if seen else 0.0
+
+
+def _binned(plane: NDArray[Any]) -> Pixels:
+    height, width = (length // _BIN * _BIN for length in plane.shape)
+    rows = plane[:height].reshape(-1, _BIN, plane.shape[1]).sum(axis=1, dtype=np.float32)
+    return np.asarray(np.sum([rows[:, n:width:_BIN] for n in range(_BIN)], axis=0))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from napari_restore.numerics.noise.model import NoiseModel
 
 _HALO = 32
+_LEAST_EDGE = 0.12  # of the image's range, or every slope of a clean image would be an edge
 # Noise that is not plain marks a microscope or a scanner, whose images have less fine detail.
 _EXTRA_FOR_DETECTORS = 0.2
 
@@ -22,7 +23,7 @@ class Smoothing:
     """The noise that sets the potential's scale, and the rest of what `Lattice` needs."""
 
     noise: "NoiseModel"
-    slice_step: float | None
+    steps: tuple[float, ...]
     flatness: float
 
 
@@ -44,7 +45,7 @@ class MQDP(Filter[Smoothing]):
         Also give the detected edges as labels.
     ranges
         The differences between neighbours, in noise standard deviations, at which the smoothing
-        drops to the next weight. Beyond the last, a difference is an edge.
+        drops to the next weight.
     weights
         How strongly neighbours are tied in each range, from the smallest differences on.
     quadratics
@@ -88,7 +89,8 @@ class MQDP(Filter[Smoothing]):
         noise = noise.scaled(
             self.strength * (1 if noise.is_plain else 1 + _EXTRA_FOR_DETECTORS * (1 - flat))
         )
-        return Smoothing(noise, sample.spacing[0] if "Z" in sample.axes else None, flat)
+        steps = tuple(step / min(sample.spacing[-2:]) for step in sample.spacing)
+        return Smoothing(noise, steps, flat)
 
     def findings(self, fit: Smoothing, sample: Sample) -> Findings:
         potential = self.pair_potential()
@@ -101,16 +103,16 @@ class MQDP(Filter[Smoothing]):
         return Findings(fit.noise.estimates(sample) | used)
 
     def footprint(self, fit: Smoothing) -> Footprint:
-        if fit.slice_step is None:
+        if len(fit.steps) == 2:
             return Footprint((_HALO, _HALO), (768, 768))
-        depth = int(np.clip(_HALO / 2 / fit.slice_step, 2, _HALO))
+        depth = int(np.clip(_HALO / 2 / fit.steps[0], 2, _HALO))
         return Footprint((depth, _HALO, _HALO), (64, 384, 384))
 
     def apply(self, tile: Pixels, fit: Smoothing, task: Task) -> Pixels:
         from napari_restore.algorithms.mqdp.trees import Lattice
 
         lattice = Lattice(
-            self.pair_potential(), self.quadratics, self.guidance, fit.slice_step, fit.flatness
+            self.pair_potential(), self.quadratics, self.guidance, fit.steps, fit.flatness
         )
 
         def smooth(components: Pixels) -> Pixels:
@@ -124,18 +126,28 @@ class MQDP(Filter[Smoothing]):
         return self.edges
 
     def labels(self, restored: Pixels, fit: Smoothing) -> Labels:
-        """Mark the pixels that exceed a neighbour by more than the last range."""
+        """Mark the brighter pixel at the steepest place of each edge, along each axis."""
         marked = np.zeros(restored.shape[1:], np.uint8)
         ranges = self.pair_potential().ranges
-        if not (ranges and fit.noise.stabilisers):
+        if not ranges:
             return marked
-        steps = (fit.slice_step or 1, 1, 1)[-marked.ndim :]
-        # The components' signs are arbitrary, so the brighter side is that of the colours' sum.
-        brightness, components = restored.sum(axis=0), fit.noise.components(restored)
-        for axis, step in enumerate(steps):
-            jumps = np.abs(np.diff(components, axis=axis + 1)).T / fit.noise.levels
-            is_edge = jumps.T.max(axis=0) > ranges[-1] * step**0.5
-            rises = np.diff(brightness, axis=axis) > 0
-            marked[(slice(None),) * axis + (slice(1, None),)] |= is_edge & rises
-            marked[(slice(None),) * axis + (slice(-1),)] |= is_edge & ~rises
+        in_noise = np.full_like(restored, np.nan)
+        if fit.noise.stabilisers:
+            in_noise = (fit.noise.components(restored).T / np.array(fit.noise.levels, "f4")).T
+        for axis in range(marked.ndim):
+            values, scaled = (np.moveaxis(image, axis + 1, 1) for image in (restored, in_noise))
+            slope = np.pad(_rise(values, 0), [(1, 1)] + [(0, 0)] * (marked.ndim - 1))
+            is_edge = (slope[1:-1] > slope[:-2]) & (slope[1:-1] >= slope[2:])
+            is_edge &= (_rise(values, 1) > _LEAST_EDGE) & ~(_rise(scaled, 1) < ranges[-1] / 2)
+            rises = np.diff(values.sum(axis=0), axis=0) > 0
+            lines = np.moveaxis(marked, axis, 0)
+            lines[1:] |= is_edge & rises
+            lines[:-1] |= is_edge & ~rises
         return marked
+
+
+def _rise(image: Pixels, reach: int) -> Pixels:
+    """Return the largest change of a colour across each gap of axis 1, `reach` pixels wider."""
+    gaps = np.arange(image.shape[1] - 1)
+    after, before = (image.take(n, axis=1, mode="clip") for n in (gaps + 1 + reach, gaps - reach))
+    return np.asarray(np.abs(after - before).max(axis=0))

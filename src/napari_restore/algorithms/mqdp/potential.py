@@ -44,6 +44,10 @@ class Potential:
                 f"The {kind} potential takes {len(usual_ranges)} range(s), not {len(ranges)}; "
                 "leave ranges out, or choose multi-range."
             )
+        if kind == "multi-range" and not ranges:
+            raise RestoreError(
+                "ranges is empty; give at least one, or leave it out for the default."
+            )
         count = len(ranges) + 1 if kind == "multi-range" else 1
         if weights is None:
             # Another number of ranges gets weights along the same curve.

@@ -43,8 +43,8 @@ class Lattice:
     ----------
     potential, quadratics, guidance
         As in `MQDP`.
-    slice_step
-        The distance between slices in X steps, or None for a plane.
+    steps
+        The spacing along each axis, relative to the finer of Y and X.
     flatness
         From 0 for a textured image to 1 for one that consists of flat regions.
     """
@@ -52,7 +52,7 @@ class Lattice:
     potential: Potential
     quadratics: int
     guidance: float
-    slice_step: float | None
+    steps: tuple[float, ...]
     flatness: float
 
     def smoothed(self, noisy: Pixels, level: float, task: Task) -> Pixels:
@@ -84,8 +84,8 @@ class Lattice:
 
     def _blurred(self, volume: Pixels) -> Pixels:
         taps = np.exp(-0.5 * (np.arange(-3, 4) / _GUIDE_WIDTH) ** 2)
-        if self.slice_step is not None:
-            deep = (taps ** (self.slice_step**2)).astype(np.float32)
+        if len(self.steps) == 3:
+            deep = (taps ** (self.steps[0] ** 2)).astype(np.float32)
             volume = sweeps.blurred(volume.reshape(1, len(volume), -1), deep).reshape(volume.shape)
         # Both orders, so that not even rounding favours a direction.
         blur, turn = partial(sweeps.blurred, taps=taps.astype(np.float32)), sweeps.transposed
@@ -102,8 +102,9 @@ class Lattice:
             for name, part in zip(plan.passes, task.split([1] * len(plan.passes)), strict=True):
                 if name == _TURN:
                     nodes, turned = sweeps.transposed(nodes), 1 - turned
-                elif name != _SLICES or self.slice_step is not None:
-                    self._pass(nodes, guides[turned], name, self._branches(name, level, plan), part)
+                elif name != _SLICES or len(self.steps) == 3:
+                    branches = self._branches(name, turned, level, plan)
+                    self._pass(nodes, guides[turned], name, branches, part)
             best: Pixels = nodes[0]
             return sweeps.transposed(best) if turned else best
 
@@ -119,8 +120,9 @@ class Lattice:
         nodes[2:3] = 0
         return nodes
 
-    def _branches(self, name: str, level: float, plan: _Round) -> Pixels:
-        slack = {_COLUMNS: 1, _SLICES: self.slice_step or 1}.get(name, _DIAGONAL_SLACK)
+    def _branches(self, name: str, turned: int, level: float, plan: _Round) -> Pixels:
+        straight = {_COLUMNS: self.steps[turned - 2], _SLICES: self.steps[0]}
+        slack = straight.get(name, _DIAGONAL_SLACK * max(self.steps[-2:]))
         rows = []
         for weight, constant in zip(self.potential.weights, self.potential.constants, strict=True):
             tie = weight * plan.stiffness / slack / level**2

@@ -66,14 +66,25 @@ def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
     for plane, skipped in zip(planes, spoilt, strict=True):
         rows = pixels[count:], power[count:], means[count:], peaks[count:]
         count += _transform(plane, np.argwhere(~skipped) * stride, basis, side, *rows)
-    kept: slice | NDArray[np.intp] = slice(count)
-    # Where single pixels dominate many blocks, they are photons and not faults.
+    kept: slice | NDArray[np.bool_] = slice(None)
+    pixels, power, means, peaks = pixels[:count], power[:count], means[:count], peaks[:count]
     if count < 0.01 * seen:  # the odd corner of a drawing
         kept = slice(0)
-    elif 0 < np.count_nonzero(peaks[:count] > 0.4) < 0.5 * count:
-        kept = np.flatnonzero(peaks[:count] <= 0.4)
+    elif (peaks > 0.4).any():
+        kept = ~_has_hot_pixel(peaks, np.einsum("ij->i", power))
     independence, coverage = min(stride / side, 1) ** 2, len(means[kept]) / max(seen, 1)
     return Blocks(pixels[kept], power[kept], means[kept], independence, coverage)
+
+
+def _has_hot_pixel(peaks: Pixels, energies: Pixels) -> NDArray[np.bool_]:
+    """Mark the blocks that one pixel dominates, or a few as high, unless those are photons."""
+    dominated = peaks > 0.4
+    heights = peaks * energies
+    usual = np.median(heights[dominated])
+    # Hot pixels tower over those of the other blocks. Single photons do not, and fill most blocks.
+    if dominated.all() or quantile(heights[~dominated], 0.3) > usual / 100:
+        return dominated if dominated.mean() < 0.5 else np.zeros_like(dominated)
+    return np.asarray(dominated | ((heights > usual / 4) & (peaks > 0.15)))
 
 
 @kernel

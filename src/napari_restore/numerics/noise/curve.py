@@ -134,7 +134,7 @@ def _flat_members(members: NDArray[np.intp], structure: Pixels, noise: Pixels) -
     low = structure[members]
     members = members[low <= 2.5 * quantile(low, 1 / 6)]
     high = noise[members]
-    return members[high <= 3 * quantile(high, 0.75)]
+    return np.asarray(members[high <= 3 * quantile(high, 0.75)])
 
 
 def _trend(levels: Floats, measured: Floats, errors: Floats, evidence: Floats) -> Floats:

@@ -80,10 +80,15 @@ def _padding(crops: list[Pixels], sigma: float) -> float | None:
 
 def _with_components(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:
     """Rotate the colours into the principal components of their local differences."""
-    stable = [model.components(crop)[:, ::4] for crop in crops]
-    differences = np.hstack([(s[..., 3:] - s[..., :-3]).reshape(len(s), -1) for s in stable])
-    differences = np.nan_to_num(differences).astype(np.float64)
-    return replace(model, rotation=np.linalg.eigh(differences @ differences.T)[1].T[::-1])
+    moments = np.zeros_like(model.rotation)
+    for stable in map(model.components, crops):
+        for steps in (
+            stable[:, 3::2, ::2] - stable[:, :-3:2, ::2],
+            stable[:, ::2, 3::2] - stable[:, ::2, :-3:2],
+        ):
+            differences = np.nan_to_num(steps.reshape(len(steps), -1)).astype(np.float64)
+            moments += differences @ differences.T
+    return replace(model, rotation=np.linalg.eigh(moments)[1].T[::-1])
 
 
 def _with_component_noise(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:

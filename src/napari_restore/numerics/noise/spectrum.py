@@ -63,7 +63,7 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_spots(blocks, rings * doubt, profile):
+    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(blocks, rings * doubt, profile):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -117,21 +117,23 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
 
 
-def _is_spots(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
-    """Tell whether a high plateau comes from a dense field of spots, seen through the optics.
+def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
+    """Tell whether a high plateau comes from dense spots or filaments, seen through the optics.
 
-    Spots only add light, so they are lopsided. Less of that is enough where the spectrum ends in a
-    white floor, which is then the detector's noise. A floor alone is proof only if it is far above
+    They only add light or only take it, so they are lopsided. Little of that is enough if they are
+    most of the image's contrast and as smooth as behind a lens, or if the spectrum ends in a white
+    floor, which is then the detector's noise. A floor alone is proof only if it is far above
     rounding, since CT has a low one.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     detail = blocks.pixels[flat] - blocks.means[flat, None]
     squares = np.square(detail)
-    skew = np.median((squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5)
+    skew = abs(np.median((squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5))
     if profile[-6:].max() > 1.6 * profile[-6:].min():
-        return bool(skew > 0.6)
+        fills_image = squares.mean() > 0.4 * blocks.pixels.var()
+        return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
     rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
-    return bool(skew > 0.2 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
+    return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
 
 
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:

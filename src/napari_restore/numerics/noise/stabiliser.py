@@ -45,23 +45,37 @@ class Stabiliser:
     def inverse(self, denoised: Pixels, noisy: Pixels, stabilised: Pixels) -> Pixels:
         """Return the expected intensity, given its stabilised estimate and the image it is from.
 
-        The inverse transform is curved, so the noise about an estimate adds to the mean: a quarter
-        of a photon, for photons. That gain is averaged over the residuals nearby, as in Duan's
-        smearing estimate, so that no distribution has to be assumed.
+        The inverse transform is curved, which shifts the mean in two ways. Noise about an estimate
+        adds to it: a quarter of a photon, for photons. And what a filter moves from a peak to its
+        surroundings is worth less there. Both are averaged over the residuals nearby, as in Duan's
+        smearing estimate, so that no distribution has to be assumed. Under a straight transform
+        both vanish: a bias of the filter itself is not hidden.
         """
         if len(self.levels) == 2:
             return denoised / np.float32(self.stabilised[1])
         values, slopes = _mapped(denoised, self.stabilised, self.levels)
-        gains = noisy - values - slopes * (stabilised - denoised)
-        # Where the curvature varies, as for speckle, each level gets its own share of the average.
+        residuals = stabilised - denoised
         above, below = (
             np.interp(self.stabilised + n, self.stabilised, self.levels) for n in (1, -1)
         )
-        bends = np.maximum(above + below - 2 * self.levels, 0.01 * (above - below)) + 1e-30
-        shares = _mapped(denoised, self.stabilised, bends)[0]
-        means: Pixels = uniform_filter(np.stack([gains, shares]), _RESIDUAL_WINDOW, axes=(-2, -1))
-        values += means[0] * (shares / np.maximum(means[1], shares / _RESIDUAL_WINDOW**2))
+        bends = np.maximum(above + below - 2 * self.levels, 0.01 * (above - below))
+        of_noise = _around(noisy - values - slopes * residuals)
+        values += _shared(of_noise, _mapped(denoised, self.stabilised, bends)[0])
+        mean_slopes = _around(slopes)
+        of_peaks = _around(slopes * residuals) - mean_slopes * _around(residuals)
+        values += _shared(of_peaks, np.maximum(slopes - mean_slopes, 0) + 0.01 * slopes)
         return values
+
+
+def _around(values: Pixels) -> Pixels:
+    means: Pixels = uniform_filter(values, _RESIDUAL_WINDOW, axes=(-2, -1))
+    return means
+
+
+def _shared(means: Pixels, shares: Pixels) -> Pixels:
+    """Spread local means over their windows in proportion to positive shares."""
+    totals = np.maximum(_around(shares), shares / _RESIDUAL_WINDOW**2 + 1e-30)
+    return np.asarray(means * (shares / totals), np.float32)
 
 
 def _knots(curve: Curve) -> Floats:
