@@ -215,3 +215,10 @@ def test_a_cropped_kernel_stays_centred():
     blur[24, 12], blur[0, 3] = 0.8, 0.2
     cropped = kernels.centred(kernels.within(blur, 31), 31)
     assert np.abs(kernels.centroid(cropped)).max() < 1e-5
+
+
+def test_a_single_fibre_is_not_taken_for_a_streak():
+    y, x = np.indices((300, 300))
+    fibre = np.exp(-(((x - 0.6 * y - 60) / 9) ** 2)) * (1 + 0.1 * np.sin(y / 3))
+    counts = np.random.default_rng(0).poisson(200 + 5000 * fibre)
+    assert np.array_equal(nr.run(counts, nr.BlindDeblur()).image, counts)

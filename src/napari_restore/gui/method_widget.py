@@ -57,9 +57,9 @@ class MethodWidget(Container[Widget]):
         settings = _bare([self.image, self.axes, *self.form.rows])
         # magicgui aligns labels for a smaller font than the one that napari gives them.
         labels = settings.native.findChildren(QLabel)
-        widest = max(label.minimumWidth() for label in labels)
+        widest = max(label.sizeHint().width() for label in labels)
         for label in labels:
-            label.setMinimumWidth(int(1.3 * widest))
+            label.setMinimumWidth(int(1.4 * widest))
         intro = _paragraph(summary(self.method), "summary")
         rows = [intro, settings, buttons, self.progress, self.status, self.kernel, self.noise]
         rows += [panel(self.form) for panel in self.panels]

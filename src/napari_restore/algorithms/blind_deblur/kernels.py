@@ -77,6 +77,13 @@ def concentration(blur: Pixels) -> float:
     return float(ndimage.convolve(blur, disc, mode="constant").max())
 
 
+def cohesion(blur: Pixels) -> float:
+    """Return the share of the mass in the largest piece, counting gaps of two taps as closed."""
+    around = np.ones((3, 3))
+    pieces, _ = ndimage.label(ndimage.binary_dilation(blur > 0, around), around)
+    return float(np.bincount(pieces.ravel(), blur.ravel()).max())
+
+
 def reach(blur: Pixels) -> float:
     """Return how far the furthest tap lies from the centre of mass, along either axis."""
     return float(np.abs(np.argwhere(blur) - len(blur) // 2 - centroid(blur)).max())

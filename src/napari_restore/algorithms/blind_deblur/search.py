@@ -18,6 +18,9 @@ _WINDOWS_PER_AXIS = 5
 _BINNING = 4
 # The edges of a sharp image are soft too, and give a kernel more concentrated than this.
 _SHARP = 0.62
+_LEAST_ISOTROPY = 0.05
+# A real blur is one path or patch. A kernel in scattered pieces has fitted the scene.
+_LEAST_COHESION = 0.7
 
 
 def find_kernel(
@@ -33,13 +36,15 @@ def find_kernel(
     plane = despiked(plane)
     # The finest texture counts as noise here, or it would be read as a sign of blur.
     sigma = max(noise / sample.shape[0] ** 0.5, unexplained([plane]))
-    if sigma > 0.8 * plane.std():  # nothing but noise
+    # Noise alone shows no blur, and a scene that runs one way looks like a streak along it.
+    weakest, strongest = _edge_energies(plane)
+    if sigma > 0.8 * plane.std() or weakest < _LEAST_ISOTROPY * strongest:
         return kernels.identity()
     evidence = Evidence(plane, sigma)
 
     def attempt(size: int, task: Task) -> tuple[float, Pixels]:
         blur = estimate_kernel(plane, size, sigma, log_weight, task)
-        return evidence(blur), blur
+        return evidence(blur) if kernels.cohesion(blur) > _LEAST_COHESION else -np.inf, blur
 
     candidates = [(evidence(kernels.identity()), kernels.identity())]
     candidates += task.part(0.02, 1).map(attempt, sizes)
@@ -72,12 +77,12 @@ def _richest_window(sample: Sample, side: int, task: Task) -> Pixels:
         plane: Pixels = sample.read(windows[index]).mean(axis=0).clip(-1, 2)
         return plane
 
-    return max(map(grey, range(len(windows))), key=_richness)
+    return max(map(grey, range(len(windows))), key=lambda plane: _edge_energies(plane)[0])
 
 
-def _richness(plane: Pixels) -> float:
-    """Return the gradient energy in the weakest direction, at a scale above most of the noise."""
+def _edge_energies(plane: Pixels) -> list[float]:
+    """Return the gradient energy in its weakest and strongest direction, above most noise."""
     height, width = (length // _BINNING for length in plane.shape)
     blocks = plane[: height * _BINNING, : width * _BINNING].reshape(height, _BINNING, width, -1)
     slopes = np.reshape(np.gradient(blocks.mean(axis=(1, 3))), (2, -1))
-    return float(np.linalg.eigvalsh(slopes @ slopes.T)[0])
+    return [float(energy) for energy in np.linalg.eigvalsh(slopes @ slopes.T)]

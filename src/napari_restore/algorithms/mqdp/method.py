@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from napari_restore.numerics.noise.model import NoiseModel
 
 _HALO = 32
-_LEAST_EDGE = 0.12  # of the image's range, or every slope of a clean image would be an edge
+_LEAST_EDGE = 0.08  # of the image's range, or every slope of a clean image would be an edge
 # Noise that is not plain marks a microscope or a scanner, whose images have less fine detail.
 _EXTRA_FOR_DETECTORS = 0.2
 
