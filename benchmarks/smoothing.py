@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import maximum_filter, minimum_filter
 from skimage.restoration import denoise_bilateral, denoise_nl_means, denoise_tv_chambolle
 
 import napari_restore as nr
@@ -42,13 +43,14 @@ def flat_phantoms(data: Path) -> list[Row]:
             row = {"phantom": " × ".join(map(str, shape)), "σ": sigma}
             for name, result in (("best TV", peer), ("MQDP", smooth)):
                 row[f"{name}, dB"] = f"{psnr(result, scene, 255):.2f}"
-                row[f"{name}, worst step"] = f"{100 * _worst_step_error(result, scene):.1f} %"
+                errors = (_worst_step_error(result, scene, rim) for rim in (2, 0))
+                row[f"{name}, worst step"] = " / ".join(f"{100 * e:.1f} %" for e in errors)
             rows.append(row)
     return rows
 
 
-def _worst_step_error(result: Image, scene: Image) -> float:
-    """Compare the mean of all pixels of each value with the background's, borders included."""
-    background = result[scene == 60].mean()
-    values = [value for value in np.unique(scene) if value != 60]
-    return max(abs((result[scene == v].mean() - background) / (v - 60) - 1) for v in values)
+def _worst_step_error(result: Image, scene: Image, rim: int) -> float:
+    """Compare the mean of each value's pixels with the background's, leaving out their rims."""
+    inner = maximum_filter(scene, 2 * rim + 1) == minimum_filter(scene, 2 * rim + 1)
+    means = {value: result[inner & (scene == value)].mean() for value in np.unique(scene[inner])}
+    return max(abs((means[v] - means[60]) / (v - 60) - 1) for v in means if v != 60)
