@@ -33,7 +33,7 @@ def front_ends(data: Path) -> list[Row]:
             application.processEvents()
             time.sleep(0.005)
 
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(4)
     scene = convolve(
         np.pad(grey(data / "kodak" / "kodim21.png"), 2048, "symmetric")[:2048, :2048],
         shake(13, rng),
