@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
+from scipy.ndimage import gaussian_filter
 
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.grouping import Geometry, Grouping
@@ -12,6 +13,7 @@ from napari_restore.numerics.groups import Groups
 from napari_restore.numerics.noise.blocks import Blocks, Floats, cut_blocks, radii
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.planes import at_least, local_mean
 from napari_restore.numerics.shrinkage import Gain, shrink
 
 _BLOCK = 16
@@ -69,9 +71,7 @@ class PatchFit:
     def denoised(self, tile: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
         """Apply a denoiser of noise-model components to a tile, however small."""
         *_, height, width = tile.shape
-        short = [(0, max(_LEAST_SIDE - n, 0)) for n in (height, width)]
-        padded = np.pad(tile, [(0, 0)] * (tile.ndim - 2) + short, "symmetric")
-        return self.noise.denoised(padded, denoise)[..., :height, :width]
+        return self.noise.denoised(at_least(tile, _LEAST_SIDE), denoise)[..., :height, :width]
 
     def groups(self, white: Pixels, grouping: Grouping, task: Task, soften: bool = False) -> Groups:
         """Group the patches of whitened components.
@@ -111,9 +111,7 @@ def _has_few_photons(blocks: Blocks) -> bool:
     """Tell whether whitened noise is lopsided in some part of the image."""
     if blocks.coverage < 0.5:  # gaps between photons look like constant areas
         return True
-    detail = (blocks.pixels - blocks.means[:, None])[blocks.power[:, 1:].mean(axis=1) < 1.2]
-    squares = np.square(detail)
-    skews = (squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5
+    _, skews = blocks.moments(blocks.power[:, 1:].mean(axis=1) < 1.2)
     return bool(np.count_nonzero(skews > 0.5) > 0.02 * len(blocks.means))
 
 
@@ -122,11 +120,7 @@ def _softened_where_sparse(guides: Pixels, white: Pixels) -> Pixels:
 
     There the emptiest patch is nearest to every other, and would dim the result.
     """
-
-    def around(values: Pixels) -> Pixels:
-        mean: Pixels = uniform_filter(values, _BLOCK - 1, axes=(-2, -1))
-        return mean
-
+    around = partial(local_mean, side=_BLOCK - 1)
     detail = np.clip(white - around(white), -10, 10)
     variance = np.maximum(around(detail * detail), 1e-3)
     skew = around(detail * detail * detail) / (variance * np.sqrt(variance))

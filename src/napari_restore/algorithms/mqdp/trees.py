@@ -8,6 +8,7 @@ import numpy as np
 from napari_restore.algorithms.mqdp import sweeps
 from napari_restore.algorithms.mqdp.potential import Potential
 from napari_restore.contract import Pixels, Task
+from napari_restore.numerics.planes import at_least
 from napari_restore.numerics.simd import LANES
 
 # The passes of a tree: down the columns, along the two diagonals, and through the slices. A turn
@@ -58,11 +59,7 @@ class Lattice:
     def smoothed(self, noisy: Pixels, level: float, task: Task) -> Pixels:
         """Smooth a plane or a volume whose noise has the standard deviation `level`."""
         height, width = noisy.shape[-2:]
-        volume = noisy.reshape(-1, height, width)
-        if min(height, width) < LANES:
-            short = [(0, max(LANES - n, 0)) for n in (height, width)]
-            volume = np.pad(volume, [(0, 0), *short], "symmetric")
-        volume = np.ascontiguousarray(volume)
+        volume = np.ascontiguousarray(at_least(noisy.reshape(-1, height, width), LANES))
         return self._solved(volume, level, task)[:, :height, :width].reshape(noisy.shape)
 
     def _solved(self, noisy: Pixels, level: float, task: Task) -> Pixels:

@@ -49,6 +49,13 @@ class Blocks:
     independence: float
     coverage: float
 
+    def moments(self, chosen: NDArray[Any]) -> tuple[Pixels, Pixels]:
+        """Return the variance and the skewness of the pixels of each chosen block."""
+        detail = self.pixels[chosen] - self.means[chosen, None]
+        squares = np.square(detail)
+        variances = squares.mean(axis=1)
+        return variances, (squares * detail).mean(axis=1) / variances**1.5
+
 
 def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
     """Take about `wanted` blocks from the planes.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import correlate, correlate1d, uniform_filter
+from scipy.ndimage import correlate, correlate1d
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise.blocks import Floats, radii, settled
@@ -17,6 +17,7 @@ from napari_restore.numerics.noise.whitening import (
     whitened_power,
     whitening_filter,
 )
+from napari_restore.numerics.planes import local_mean
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class NoiseModel:
 
     def share_in(self, white: Pixels, side: int) -> Pixels:
         """Return the local power of whitened components, as a share of the noise's."""
-        power: Pixels = uniform_filter(np.square(white), side, axes=(-2, -1))
+        power = local_mean(np.square(white), side)
         for local, covariance in zip(power, self.covariances, strict=True):
             local /= whitened_power(covariance)
         return np.maximum(power, 0)

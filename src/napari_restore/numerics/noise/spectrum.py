@@ -126,11 +126,10 @@ def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     rounding, since CT has a low one.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
-    detail = blocks.pixels[flat] - blocks.means[flat, None]
-    squares = np.square(detail)
-    skew = abs(np.median((squares * detail).mean(axis=1) / squares.mean(axis=1) ** 1.5))
+    variances, skews = blocks.moments(flat)
+    skew = abs(np.median(skews))
     if profile[-6:].max() > 1.6 * profile[-6:].min():
-        fills_image = squares.mean() > 0.4 * blocks.pixels.var()
+        fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
     rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)

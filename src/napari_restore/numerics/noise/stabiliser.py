@@ -1,17 +1,19 @@
 """A change of intensity after which noise has unit variance everywhere, and its inverse."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.noise.blocks import Floats
 from napari_restore.numerics.noise.curve import Curve
+from napari_restore.numerics.planes import local_mean
 
 _CELLS = 1024
 _RESIDUAL_WINDOW = 15
+_around = partial(local_mean, side=_RESIDUAL_WINDOW)
 # Distances of the knots beyond the measured curve, in standard deviations.
 _OUTWARDS = np.concatenate([1.25 ** np.arange(-10.0, 20), 100 * 2.0 ** np.arange(40)])
 
@@ -65,11 +67,6 @@ class Stabiliser:
         of_peaks = _around(slopes * residuals) - mean_slopes * _around(residuals)
         values += _shared(of_peaks, np.maximum(slopes - mean_slopes, 0) + 0.01 * slopes)
         return values
-
-
-def _around(values: Pixels) -> Pixels:
-    means: Pixels = uniform_filter(values, _RESIDUAL_WINDOW, axes=(-2, -1))
-    return means
 
 
 def _shared(means: Pixels, shares: Pixels) -> Pixels:
