@@ -12,7 +12,7 @@ from skimage.util import img_as_float32
 
 import napari_restore as nr
 from benchmarks.common import Case, Image, Row, centre, grey, ours, timed
-from napari_restore.numerics.degradations import disc, shake
+from napari_restore.numerics.blurs import disc, shake
 from napari_restore.numerics.metrics import psnr, ssim
 
 _centre = partial(centre, side=320)

@@ -9,8 +9,8 @@ from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.contract import Task
 from napari_restore.numerics import phantoms
+from napari_restore.numerics.blurs import disc, shake
 from napari_restore.numerics.deconvolution import Solver, deconvolve
-from napari_restore.numerics.degradations import disc, shake
 from napari_restore.numerics.periodic import LOG_WIDTH, Grid, gradient, gradient_adjoint, power
 
 SHAKE = shake(15, np.random.default_rng(3))
