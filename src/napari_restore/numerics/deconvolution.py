@@ -21,6 +21,7 @@ _THRESHOLD = 0.04
 _MODEL_ERROR = 0.006
 _PATCH_VARIANCE = 0.08
 _LOG_SHARE = 0.4
+_RUN = 1024  # pixels at a time, which stay in the cache
 
 
 class Solver:
@@ -31,8 +32,8 @@ class Solver:
 
     Parameters
     ----------
-    plane, blur
-        The observed image ``b`` and the kernel ``k``: odd-sized, centred and summing to 1.
+    image, blur
+        The observed plane or volume ``b``, and the kernel ``k``: odd-sized, centred, of sum 1.
     sigma
         The standard deviation of the noise, which decides what counts as an outlier.
     weight, log_weight
@@ -54,22 +55,22 @@ class Solver:
 
     def __init__(
         self,
-        plane: Pixels,
+        image: Pixels,
         blur: Pixels,
         sigma: float,
         weight: float,
         log_weight: float = 0,
         knee: float = math.inf,
     ) -> None:
-        self.grid = grid = Grid(plane.shape, max(blur.shape) * 3 // 2)
-        self._plane, self._knee = plane, knee
+        self.grid = grid = Grid(image.shape, [n * 3 // 2 for n in blur.shape])
+        self._image, self._knee = image, knee
         self._tolerance = 0.05 + 4 * sigma
         self._coupling = np.float32(weight / _THRESHOLD)
         self._log_coupling = self._coupling * np.float32(log_weight) * grid.log
         self._prior_curvature = self._coupling * grid.laplacian + self._log_coupling * grid.log
-        self._field, self._dual = np.zeros((2, 2, *grid.shape), np.float32)
+        self._field, self._dual = np.zeros((2, image.ndim, *grid.shape), np.float32)
         self._pull, self._log_dual = np.zeros((2, *grid.shape), np.float32)
-        self.data = grid.forward(grid.extended(plane))
+        self.data = grid.forward(grid.extended(image))
         self.use_kernel(blur)
         self.sharp: Spectrum = self._matched * self.gain
 
@@ -84,8 +85,8 @@ class Solver:
         grid = self.grid
         gradient(grid.inverse(self.sharp), self._field)
         _shrink_gradient(
-            self._field.reshape(2, -1),
-            self._dual.reshape(2, -1),
+            self._field.reshape(len(self._field), -1),
+            self._dual.reshape(len(self._dual), -1),
             np.float32(_THRESHOLD),
             np.float32(1 / self._knee),
         )
@@ -105,7 +106,7 @@ class Solver:
         """
         filled = self.grid.inverse(self.sharp * self.transfer)
         observed = filled[self.grid.observed]
-        observed += (self._plane - observed).clip(-self._tolerance, self._tolerance)
+        observed += (self._image - observed).clip(-self._tolerance, self._tolerance)
         self.data = self.grid.forward(filled)
         self._matched = self.transfer.conj() * self.data
 
@@ -120,6 +121,8 @@ def halo(blur: Pixels) -> int:
 
 def despiked(plane: Pixels) -> Pixels:
     """Level the hot and dead pixels: those that stand out more than any blurred point could."""
+    if plane.ndim > 2:
+        return np.stack([despiked(each) for each in plane])
     padded = np.pad(plane, 1, "reflect")
     around = [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
     around += [padded[:-2, :-2], padded[:-2, 2:], padded[2:, :-2], padded[2:, 2:]]
@@ -132,13 +135,15 @@ def despiked(plane: Pixels) -> Pixels:
     return np.where(spikes, levelled, plane) if are_faults else plane
 
 
-def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
+def deconvolve(image: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
     """Undo a known blur, with the priors of `Solver` and then with groups of similar patches.
+
+    A volume does without the patches.
 
     Parameters
     ----------
-    plane
-        The blurred image, with values of about 0 to 1 and at least 8 pixels a side.
+    image
+        The blurred plane or volume, with values of about 0 to 1.
     blur
         The kernel: odd-sized, centred and summing to 1.
     sigma
@@ -149,7 +154,7 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
         Progress and threads.
     """
     weight = 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
-    solver = Solver(despiked(plane), blur, sigma, weight, _LOG_SHARE * log_weight)
+    solver = Solver(despiked(image), blur, sigma, weight, _LOG_SHARE * log_weight)
     for done in range(_ROUNDS):
         task.report(0.6 * done / _ROUNDS)
         solver.step()
@@ -159,7 +164,9 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
     grid, error = solver.grid, math.hypot(sigma, _MODEL_ERROR)
     coupling = np.float32(4 * error)
     sharp = grid.inverse(solver.sharp)
-    groups = Groups(plane.shape, GROUPING)
+    if image.ndim > 2 or min(image.shape) < GROUPING.patch[0]:
+        return sharp[grid.observed]
+    groups = Groups(image.shape, GROUPING)
     groups.match(sharp[np.newaxis, *grid.observed], task.part(0.6, 0.7))
     for done in range(_PATCH_ROUNDS):
         total = solver.transfer.conj() * solver.data + coupling * grid.forward(sharp)
@@ -180,10 +187,19 @@ def deconvolve(plane: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
 def _shrink_gradient(field: Pixels, dual: Pixels, threshold: np.float32, bend: np.float32) -> None:
     """Shrink ``field + dual``: what is removed goes to `dual`, the rest minus that to `field`."""
     one = np.float32(1)
-    for n in range(field.shape[1]):
-        down, across = field[0, n] + dual[0, n], field[1, n] + dual[1, n]
-        length = np.sqrt(down * down + across * across + np.float32(1e-20))
-        removed = min(one, threshold / (length * (one + bend * length)))
-        dual[0, n], dual[1, n] = down * removed, across * removed
-        kept = one - removed - removed
-        field[0, n], field[1, n] = down * kept, across * kept
+    removed = np.empty(_RUN, np.float32)
+    for start in range(0, field.shape[1], _RUN):
+        removed[:] = 1e-20
+        for axis in range(len(field)):
+            slopes, rests = field[axis, start : start + _RUN], dual[axis, start : start + _RUN]
+            for n in range(len(slopes)):
+                slopes[n] += rests[n]
+                removed[n] += slopes[n] * slopes[n]
+        for n in range(_RUN):
+            length = np.sqrt(removed[n])
+            removed[n] = min(one, threshold / (length * (one + bend * length)))
+        for axis in range(len(field)):
+            slopes, rests = field[axis, start : start + _RUN], dual[axis, start : start + _RUN]
+            for n in range(len(slopes)):
+                rests[n] = slopes[n] * removed[n]
+                slopes[n] -= rests[n] + rests[n]

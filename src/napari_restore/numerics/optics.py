@@ -85,7 +85,7 @@ class Lens:
         first, second = special.j0(argument), special.j1(argument)
         third = 2 * second / argument - first
         terms = ((1 + cosine, first), (math.sqrt(2) * sine, second), (1 - cosine, third))
-        return np.sum([np.abs((waves * weight) @ bessel) ** 2 for weight, bessel in terms], axis=0)
+        return np.asarray(sum(abs((waves * weight) @ bessel) ** 2 for weight, bessel in terms))
 
 
 def through_pinhole(profiles: Floats, radii: Floats, pinhole_radius: float) -> Floats:

@@ -1,6 +1,7 @@
-"""A plane inside a larger periodic grid, where convolutions and derivatives are products."""
+"""An image inside a larger periodic grid, where convolutions and derivatives are products."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,32 +17,34 @@ LOG_WIDTH = 0.5
 
 
 class Grid:
-    """The grid of a fast Fourier transform that holds a plane in its top left corner.
+    """The grid of a fast Fourier transform that holds a plane or a volume in its first corner.
 
     Parameters
     ----------
-    plane_shape
-        The size of the plane.
+    image_shape
+        The size of the plane or volume.
     margin
-        The least number of unobserved pixels between the plane's opposite edges.
+        The least number of unobserved pixels between its opposite edges, for all axes or each.
     """
 
-    def __init__(self, plane_shape: tuple[int, ...], margin: int) -> None:
-        self.shape = tuple(fft.next_fast_len(n + margin, real=True) for n in plane_shape)
-        self.observed = tuple(slice(n) for n in plane_shape)
+    def __init__(self, image_shape: tuple[int, ...], margin: int | Sequence[int]) -> None:
+        self.shape = tuple(fft.next_fast_len(n, real=True) for n in np.add(image_shape, margin))
+        self.observed = tuple(slice(n) for n in image_shape)
 
     @cached_property
-    def differences(self) -> tuple[Spectrum, Spectrum]:
-        """The transfer functions of the forward differences along Y and X."""
-        cycles = fft.fftfreq(self.shape[0])[:, None], fft.rfftfreq(self.shape[1])
-        along_y, along_x = ((np.exp(2j * np.pi * c) - 1).astype(np.complex64) for c in cycles)
-        return along_y, along_x
+    def cycles(self) -> tuple[NDArray[np.float64], ...]:
+        """The frequencies along each axis, in cycles per pixel, shaped to broadcast."""
+        return np.ix_(*map(fft.fftfreq, self.shape[:-1]), fft.rfftfreq(self.shape[-1]))
+
+    @cached_property
+    def differences(self) -> tuple[Spectrum, ...]:
+        """The transfer functions of the forward differences along each axis."""
+        return tuple((np.exp(2j * np.pi * c) - 1).astype(np.complex64) for c in self.cycles)
 
     @cached_property
     def laplacian(self) -> Pixels:
         """The transfer function of minus the Laplacian, which is the power of the gradient's."""
-        along_y, along_x = self.differences
-        return power(along_y) + power(along_x)
+        return reduce(np.add, map(power, self.differences))
 
     @cached_property
     def log(self) -> Pixels:
@@ -49,24 +52,27 @@ class Grid:
         response: Pixels = self.laplacian * np.exp(-(LOG_WIDTH**2) / 2 * self.laplacian)
         return response
 
-    def extended(self, plane: Pixels) -> Pixels:
-        """Place `plane` on the grid, with ramps across the margin between its opposite edges."""
-        height, width = plane.shape
+    def extended(self, image: Pixels) -> Pixels:
+        """Place `image` on the grid, with ramps across the margin between its opposite edges."""
         out = np.empty(self.shape, np.float32)
-        out[self.observed] = plane
-        out[height:, :width] = np.linspace(plane[-1], plane[0], self.shape[0] - height + 2)[1:-1]
-        ramps = np.linspace(out[:, width - 1], out[:, 0], self.shape[1] - width + 2, axis=1)
-        out[:, width:] = ramps[:, 1:-1]
+        out[self.observed] = image
+        for axis, length in enumerate(image.shape):
+            filled = np.moveaxis(
+                out[(slice(None),) * (axis + 1) + self.observed[axis + 1 :]], axis, 0
+            )
+            filled[length:] = np.linspace(filled[length - 1], filled[0], len(filled) - length + 2)[
+                1:-1
+            ]
         return out
 
     def forward(self, values: Pixels) -> Spectrum:
-        """Transform the last two axes, padding them with zeros if they are short."""
-        spectrum: Spectrum = fft.rfft2(values, self.shape)
+        """Transform the last axes, padding them with zeros if they are short."""
+        spectrum: Spectrum = fft.rfftn(values, self.shape)
         return spectrum
 
     def inverse(self, spectrum: Spectrum | Pixels) -> Pixels:
         """Undo `forward`."""
-        values: Pixels = fft.irfft2(spectrum, self.shape)
+        values: Pixels = fft.irfftn(spectrum, self.shape)
         return values
 
     def transfer(self, blur: Pixels) -> Spectrum:
@@ -89,12 +95,29 @@ def _around_origin(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], ...]:
     return np.ix_(*(np.arange(n) - n // 2 for n in shape))
 
 
+def gradient(image: Pixels, out: Pixels) -> None:
+    """Write the periodic forward differences along each axis to ``out[0]``, ``out[1]``, ..."""
+    if image.ndim == 2:
+        return _plane_gradient(image, out[0], out[1])
+    for z, plane in enumerate(image):
+        np.subtract(image[(z + 1) % len(image)], plane, out=out[0, z])
+        _plane_gradient(plane, out[1, z], out[2, z])
+
+
+def gradient_adjoint(field: Pixels, out: Pixels) -> None:
+    """Apply the transpose of `gradient`."""
+    if out.ndim == 2:
+        return _plane_adjoint(field[0], field[1], out)
+    for z, plane in enumerate(out):
+        _plane_adjoint(field[1, z], field[2, z], plane)
+        plane += field[0, z - 1] - field[0, z]
+
+
 @kernel
-def gradient(plane: Pixels, out: Pixels) -> None:
-    """Write the periodic forward differences along Y and X to ``out[0]`` and ``out[1]``."""
+def _plane_gradient(plane: Pixels, along_y: Pixels, along_x: Pixels) -> None:
     height, width = plane.shape
     for y in range(height):
-        row, below, down, across = plane[y], plane[(y + 1) % height], out[0, y], out[1, y]
+        row, below, down, across = plane[y], plane[(y + 1) % height], along_y[y], along_x[y]
         for x in range(width):
             down[x] = below[x] - row[x]
         for x in range(width - 1):
@@ -103,11 +126,10 @@ def gradient(plane: Pixels, out: Pixels) -> None:
 
 
 @kernel
-def gradient_adjoint(field: Pixels, out: Pixels) -> None:
-    """Apply the transpose of `gradient`."""
+def _plane_adjoint(along_y: Pixels, along_x: Pixels, out: Pixels) -> None:
     height, width = out.shape
     for y in range(height):
-        row, above, down, across = out[y], field[0, y - 1], field[0, y], field[1, y]
+        row, above, down, across = out[y], along_y[y - 1], along_y[y], along_x[y]
         row[0] = above[0] - down[0] + across[width - 1] - across[0]
         for x in range(width - 1):
             row[x + 1] = above[x + 1] - down[x + 1] + across[x] - across[x + 1]
