@@ -2,7 +2,18 @@
 
 from napari_restore.algorithms import CSR, LPGPCA, MQDP, BlindDeblur
 from napari_restore.api import Result, run
+from napari_restore.attachments import PSF
 from napari_restore.contract import Cancelled
 from napari_restore.params import RestoreError
 
-__all__ = ["CSR", "LPGPCA", "MQDP", "BlindDeblur", "Cancelled", "RestoreError", "Result", "run"]
+__all__ = [
+    "CSR",
+    "LPGPCA",
+    "MQDP",
+    "PSF",
+    "BlindDeblur",
+    "Cancelled",
+    "RestoreError",
+    "Result",
+    "run",
+]

@@ -1,18 +1,29 @@
 """The one call that Python, the widgets and the command line all make."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from napari_restore.contract import Filter, Labels, Pixels
+from napari_restore.contract import Filter, Labels, Map, Method, Pixels, Row
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import Layout, checked_axes, checked_spacing, spatial_axes
-from napari_restore.pipeline.execute import Report, execute, running
+from napari_restore.pipeline.axes import (
+    Layout,
+    checked_axes,
+    checked_spacing,
+    spatial_axes,
+    with_role,
+)
+from napari_restore.pipeline.execute import Outcome, Report, filtered, measured
 from napari_restore.pipeline.source import Array
+from napari_restore.pipeline.threads import running
+
+if TYPE_CHECKING:
+    import pandas
 
 RECIPE_FORMAT = 1
 _VERSIONS = {name: version(name) for name in ("napari-restore", "numpy", "scipy", "numba")}
@@ -25,7 +36,8 @@ class Result:
     Attributes
     ----------
     image
-        The restored image: float32, in the input's shape and units.
+        The restored image: float32, in the input's shape and units. A blur map gives
+        probabilities instead, without the RGB(A) axis, and the blur classifier gives None.
     recipe
         Methods, parameters, estimates and versions, as JSON data.
     kernel
@@ -35,6 +47,10 @@ class Result:
         The axes of `kernel`.
     labels
         Labels, if a method gave any: uint8, in the input's shape without its RGB(A) axis.
+    rows, tile_rows
+        The rows of `table` and of `tile_table`, as dictionaries.
+    pictures
+        For each row of the blur classifier, the spectrum that it looked at.
     """
 
     image: Pixels
@@ -42,11 +58,24 @@ class Result:
     kernel: Pixels | None = None
     kernel_axes: str | None = None
     labels: Labels | None = None
+    rows: Sequence[Row] = ()
+    tile_rows: Sequence[Row] = ()
+    pictures: Sequence[NDArray[np.uint8]] = ()
+
+    @cached_property
+    def table(self) -> "pandas.DataFrame | None":
+        """A row for each plane, if a method measured any. The first columns give its position."""
+        return _data_frame(self.rows)
+
+    @cached_property
+    def tile_table(self) -> "pandas.DataFrame | None":
+        """A row for each tile that the blur classifier judged, with its features."""
+        return _data_frame(self.tile_rows)
 
 
 def run(
     image: Any,
-    method: Filter[Any] | Sequence[Filter[Any]],
+    method: Method | Sequence[Method],
     *,
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
@@ -76,7 +105,7 @@ def run(
     Returns
     -------
     Result
-        The restored image, the recipe, and any kernel or labels.
+        The restored image, the recipe, and any kernel, labels or table.
 
     Raises
     ------
@@ -91,8 +120,10 @@ def run(
     True
     """
     methods = list(method) if isinstance(method, Sequence) else [method]
-    if not methods or not all(isinstance(each, Filter) for each in methods):
+    if not methods or not all(isinstance(each, Method) for each in methods):
         raise RestoreError(f"{method!r} is not a method; pass one such as LPGPCA(), or a list.")
+    if any(isinstance(each, Map) for each in methods[:-1]):
+        raise RestoreError("A blur map is not an image to restore; put it last in the list.")
     array = _real_array(image)
     axes = checked_axes(axes, array.shape)
     spacing = checked_spacing(spacing, axes)
@@ -104,16 +135,33 @@ def run(
         "spacing": spacing and list(spacing),
         "steps": [],
     }
-    kernel = kernel_axes = labels = None
+    yields: dict[str, Any] = {"image": None}
     with running(progress, threads) as task:
         for each, part in zip(methods, task.split([1] * len(methods)), strict=True):
-            layout = Layout(axes, tuple(array.shape), each.joint_axes)
-            array, found, reports = execute(each, array, layout, steps, part)
-            labels = labels if found is None else found
-            recipe["steps"].append(_step(each, layout, reports))
+            layout = Layout(with_role(axes, each.assumed_role), tuple(array.shape), each.joint_axes)
+            execute: Any = filtered if isinstance(each, Filter) else measured
+            outcome: Outcome = execute(each, array, layout, steps, part)
+            recipe["steps"].append(_step(each, layout, outcome.reports))
+            if layout.axes != axes:
+                recipe["steps"][-1]["assumed_axes"] = layout.axes
+            if outcome.image is not None:
+                array = yields["image"] = outcome.image
+            if outcome.labels is not None:
+                yields["labels"] = outcome.labels
+            if outcome.rows:
+                yields |= {"rows": outcome.rows, "tile_rows": outcome.tile_rows}
+                yields["pictures"] = outcome.pictures
             if each.gives_kernel:
-                kernel, kernel_axes = _stacked_kernels(layout, reports)
-    return Result(np.asarray(array), recipe, kernel, kernel_axes, labels)
+                yields["kernel"], yields["kernel_axes"] = _stacked_kernels(layout, outcome.reports)
+    return Result(recipe=recipe, **yields)
+
+
+def _data_frame(rows: Sequence[Row]) -> "pandas.DataFrame | None":
+    if not rows:
+        return None
+    import pandas
+
+    return pandas.DataFrame(list(rows))
 
 
 def _real_array(image: Any) -> Array:
@@ -130,13 +178,10 @@ def _real_array(image: Any) -> Array:
     return array
 
 
-def _step(method: Any, layout: Layout, reports: list[Report]) -> dict[str, Any]:
+def _step(method: Method, layout: Layout, reports: list[Report]) -> dict[str, Any]:
     return {
         "method": method.name,
-        "parameters": {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in dataclasses.asdict(method).items()
-        },
+        "parameters": method.as_json(),
         "looped_axes": "".join(layout.axes[n] for n in layout.looped),
         "estimates": [
             {"position": list(report.position), "tile": list(report.tile)}
@@ -148,8 +193,10 @@ def _step(method: Any, layout: Layout, reports: list[Report]) -> dict[str, Any]:
 
 def _stacked_kernels(layout: Layout, reports: list[Report]) -> tuple[Pixels, str]:
     kernels = [r.findings.kernel for r in reports if r.findings.kernel is not None]
+    rank = max(kernel.ndim for kernel in kernels)
+    kernels = [kernel.reshape((1,) * (rank - kernel.ndim) + kernel.shape) for kernel in kernels]
     largest = np.max([kernel.shape for kernel in kernels], axis=0)
     padded = [np.pad(k, [(margin,) * 2 for margin in (largest - k.shape) // 2]) for k in kernels]
     leading = [layout.shape[n] for n in layout.looped]
-    axes = "".join(layout.axes[n] for n in layout.looped) + layout.inner
+    axes = "".join(layout.axes[n] for n in layout.looped) + "ZYX"[-rank:]
     return np.stack(padded).reshape(*leading, *largest).astype(np.float32), axes

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -11,11 +11,13 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_restore.params import parameters
+from napari_restore.attachments import Picture
+from napari_restore.params import Settings
 
 Pixels = NDArray[np.float32]
 Labels = NDArray[np.uint8]
 Window = tuple[slice, ...]
+Row = dict[str, Any]
 
 FitT = TypeVar("FitT")
 ItemT = TypeVar("ItemT")
@@ -120,6 +122,10 @@ class Sample(Protocol):
         """The step along each of `axes`, as a multiple of the step along X."""
 
     @property
+    def steps(self) -> Mapping[str, float]:
+        """The micrometres per pixel of each spatial axis, by letter. Empty if they are unknown."""
+
+    @property
     def offset(self) -> float:
         """The user's value at 0."""
 
@@ -129,6 +135,12 @@ class Sample(Protocol):
 
     def read(self, window: Window) -> Pixels:
         """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
+
+    def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
+        """Return the part of a PSF or region for this image's channel and frame, and its `steps`.
+
+        The part has those of `axes` that the picture has, and keeps a Z that the image lacks.
+        """
 
     def crops(self) -> list[Pixels]:
         """Return ``(colours, y, x)`` crops from all over the image, with NaN where missing.
@@ -173,10 +185,27 @@ class Findings:
     kernel: Pixels | None = None
 
 
-class Filter(ABC, Generic[FitT]):
-    """A method that turns pixels into pixels.
+@dataclass(frozen=True)
+class Measurement:
+    """What a `Measure` found in one plane. Rows hold JSON values.
 
-    A subclass is a frozen, keyword-only dataclass whose fields are its parameters.
+    Parameters
+    ----------
+    row
+        The plane's row of the table.
+    tiles
+        For each tile: its window, its label (an index of `Method.label_names`) and its row.
+    picture
+        An 8-bit picture of what the method looked at.
+    """
+
+    row: Row
+    tiles: Sequence[tuple[Window, int, Row]]
+    picture: NDArray[np.uint8]
+
+
+class Method(Settings, ABC):
+    """What `napari_restore.run` runs. Its fields are its parameters.
 
     Attributes
     ----------
@@ -184,21 +213,16 @@ class Filter(ABC, Generic[FitT]):
         The subcommand, and the method's name in recipes.
     title
         The method's name in the viewer.
+    label_names
+        What the labels mean, from 0 up, where they are classes.
     gives_kernel
         Whether the findings hold a kernel.
-    fit_share
-        The part of the progress bar that `fit` takes.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
+    label_names: ClassVar[tuple[str, ...]] = ()
     gives_kernel: ClassVar[bool] = False
-    fit_share: ClassVar[float] = 0.05
-
-    def __post_init__(self) -> None:
-        for parameter in parameters(type(self)):
-            value = parameter.checked(getattr(self, parameter.name))
-            object.__setattr__(self, parameter.name, value)
 
     @property
     def joint_axes(self) -> str:
@@ -206,9 +230,34 @@ class Filter(ABC, Generic[FitT]):
         return ""
 
     @property
+    def assumed_role(self) -> str:
+        """The letter, if any, that the parameters imply for an image's only unnamed axis."""
+        return ""
+
+    @property
     def gives_labels(self) -> bool:
-        """Whether a run also calls `labels`."""
-        return False
+        """Whether a run gives labels."""
+        return bool(self.label_names)
+
+
+class Measure(Method):
+    """A method that turns each plane into records."""
+
+    @abstractmethod
+    def measure(self, sample: Sample, task: Task) -> Measurement:
+        """Measure one plane."""
+
+
+class Filter(Method, Generic[FitT]):
+    """A method that turns pixels into pixels.
+
+    Attributes
+    ----------
+    fit_share
+        The part of the progress bar that `fit` takes.
+    """
+
+    fit_share: ClassVar[float] = 0.05
 
     def labels(self, restored: Pixels, fit: FitT) -> Labels:
         """Return a label for each pixel of a restored tile, without the colour axis."""
@@ -229,3 +278,19 @@ class Filter(ABC, Generic[FitT]):
     @abstractmethod
     def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
         """Return a restored copy of a finite, contiguous tile of shape ``(colours, *axes)``."""
+
+
+class Map(Filter[FitT]):
+    """A filter whose result is a map, not intensities, with labels and a row for each image.
+
+    `apply` returns any number of planes in place of the colours. The first is the map, and
+    `labels` and `tally` see them all.
+    """
+
+    @abstractmethod
+    def tally(self, planes: Pixels, labels: Labels) -> NDArray[np.float64]:
+        """Return sums over the core of a tile. The label of a missing pixel is 0."""
+
+    @abstractmethod
+    def rows(self, tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
+        """Return the table's rows for the images of one channel, from the totals of each."""

@@ -3,10 +3,11 @@
 import dataclasses
 import math
 import numbers
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 from docstring_parser import Docstring, DocstringStyle, parse
@@ -38,6 +39,25 @@ class Advanced:
     """Marks a parameter that most users never touch."""
 
 
+class Attachment(ABC):
+    """A parameter that is data. The front ends fill it from a layer or a file."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, value: Any) -> Self:
+        """Return `value` as this class, or raise `RestoreError`."""
+
+    @abstractmethod
+    def as_json(self) -> dict[str, Any]:
+        """Return the data, or what identifies it, for a recipe."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.as_json() == other.as_json()
+
+    def __hash__(self) -> int:
+        return hash(self.as_json()["sha256"])
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One field of a method, as the front ends need it.
@@ -45,9 +65,9 @@ class Parameter:
     Attributes
     ----------
     name, default, help
-        The field's name, its default and its entry in the class docstring.
+        The field's name, its default (None if it is required) and its entry in the class docstring.
     kind
-        ``bool``, ``int``, ``float`` or ``str``.
+        ``bool``, ``int``, ``float``, ``str`` or an `Attachment`.
     many
         Whether the value is a tuple of that kind.
     choices
@@ -63,17 +83,29 @@ class Parameter:
     name: str
     default: Any
     help: str
-    kind: type
+    kind: Any
     many: bool
     choices: tuple[str, ...]
     optional: bool
     limits: Range
     advanced: bool
 
+    @property
+    def required(self) -> bool:
+        """Whether it has no default."""
+        return self.default is None and not self.optional
+
+    @property
+    def is_attachment(self) -> bool:
+        """Whether it is data, to be taken from a layer or a file."""
+        return issubclass(self.kind, Attachment)
+
     def checked(self, value: object) -> object:
         """Return `value` as a plain Python value, or raise `RestoreError`."""
         if value is None and self.optional:
             return None
+        if self.is_attachment:
+            return self.kind.of(value)
         is_list = self.many and isinstance(value, tuple | list | np.ndarray)
         items: Any = value if is_list else [value]
         if not all(map(self._allows, items)):
@@ -134,7 +166,7 @@ def parameters(method: type) -> tuple[Parameter, ...]:
         described.append(
             Parameter(
                 name=field.name,
-                default=field.default,
+                default=None if field.default is dataclasses.MISSING else field.default,
                 help=" ".join(helps[field.name].split()),
                 kind=get_args(kind)[0] if many else str if choices else kind,
                 many=many,
@@ -145,3 +177,27 @@ def parameters(method: type) -> tuple[Parameter, ...]:
             )
         )
     return tuple(described)
+
+
+class Settings:
+    """A frozen, keyword-only dataclass whose fields are checked against their declarations."""
+
+    @property
+    def _declared(self) -> tuple[Parameter, ...]:
+        kind: type = type(self)
+        return parameters(kind)
+
+    def __post_init__(self) -> None:
+        for parameter in self._declared:
+            value = parameter.checked(getattr(self, parameter.name))
+            object.__setattr__(self, parameter.name, value)
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the fields as JSON data."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Attachment):
+                return value.as_json()
+            return list(value) if isinstance(value, tuple) else value
+
+        return {p.name: plain(getattr(self, p.name)) for p in self._declared}

@@ -1,13 +1,11 @@
 """The restoration methods. Their compiled parts load on first use."""
 
-from typing import Any
-
 from napari_restore.algorithms.blind_deblur import BlindDeblur
 from napari_restore.algorithms.csr import CSR
 from napari_restore.algorithms.lpg_pca import LPGPCA
 from napari_restore.algorithms.mqdp import MQDP
-from napari_restore.contract import Filter
+from napari_restore.contract import Method
 
-METHODS: tuple[type[Filter[Any]], ...] = (LPGPCA, CSR, MQDP, BlindDeblur)
+METHODS: tuple[type[Method], ...] = (LPGPCA, CSR, MQDP, BlindDeblur)
 
 __all__ = ["CSR", "LPGPCA", "METHODS", "MQDP", "BlindDeblur"]

@@ -46,6 +46,18 @@ def checked_axes(axes: str | None, shape: Sequence[int]) -> str:
     return axes
 
 
+def unnamed(axes: str) -> int:
+    """Count the axes whose letter says nothing about them."""
+    return sum(letter not in _KNOWN for letter in axes)
+
+
+def with_role(axes: str, role: str) -> str:
+    """Give the only unnamed axis a role, unless another axis has that role."""
+    if role in axes or unnamed(axes) != 1:
+        return axes
+    return "".join(letter if letter in _KNOWN else role for letter in axes)
+
+
 def spatial_axes(axes: str) -> str:
     """Return Z, Y and X in the order in which `axes` has them."""
     return "".join(letter for letter in axes if letter in "ZYX")
@@ -102,6 +114,12 @@ class Layout:
     def positions(self) -> list[Position]:
         """Return the place of every independent image along the looped axes."""
         return list(itertools.product(*(range(self.shape[n]) for n in self.looped)))
+
+    def place(self, position: Position) -> dict[str, int]:
+        """Return a position by axis letter. A letter that repeats is numbered."""
+        letters = [self.axes[n] for n in self.looped]
+        names = [a if letters.count(a) == 1 else f"{a}{n}" for n, a in enumerate(letters)]
+        return dict(zip(names, position, strict=True))
 
     def index(self, position: Position, window: Window | None = None) -> Window:
         """Return the index of a window of one image, without alpha. No axis is dropped."""

@@ -1,24 +1,17 @@
 """Run one method over an array."""
 
-import os
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from numpy.typing import DTypeLike, NDArray
 
-from napari_restore.contract import Cancelled, Filter, Findings, Labels, Pixels, Task
+from napari_restore.contract import Filter, Findings, Labels, Map, Measure, Pixels, Row, Task
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.source import Array, Source
 from napari_restore.pipeline.tiles import Tile, tiles
-
-_MOST_THREADS = 32  # each may hold a tile, so this bounds memory on large servers
 
 
 @dataclass(frozen=True)
@@ -30,76 +23,97 @@ class Report:
     tile: tuple[int, ...]
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+@dataclass(frozen=True)
+class Outcome:
+    """What one method gave for a whole array. Rows start with their position."""
+
+    reports: list[Report]
+    image: Pixels | None = None
+    labels: Labels | None = None
+    rows: list[Row] = field(default_factory=list)
+    tile_rows: list[Row] = field(default_factory=list)
+    pictures: list[NDArray[np.uint8]] = field(default_factory=list)
 
 
-@contextmanager
-def running(progress: Callable[[float], None] | None, threads: int | None) -> Iterator[Task]:
-    """Provide the task of a whole run. When the block ends, its threads stop promptly."""
-    if threads is None:
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    if threads < 1:
-        raise RestoreError(f"threads is {threads}; it must be at least 1, or left out to use all.")
-    ended, lock, furthest = threading.Event(), threading.Lock(), 0.0
-
-    def report(done: float) -> None:
-        nonlocal furthest
-        if ended.is_set():
-            raise Cancelled
-        if progress is not None:
-            with lock:
-                furthest = min(max(furthest, done), 1.0)
-                progress(furthest)
-
-    # Idle BLAS threads spin, and would take the cores from ours.
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads, "napari-restore") as pool:
-        try:
-            report(0)
-            yield Task(report, pool if threads > 1 else None, threads)
-            report(1)
-        finally:
-            ended.set()
-
-
-def execute(
+def filtered(
     method: Filter[Any], array: Array, layout: Layout, steps: Mapping[str, float], task: Task
-) -> tuple[Pixels, Labels | None, list[Report]]:
+) -> Outcome:
     """Fit and apply `method` to each independent image of `array`."""
-    try:
-        out = np.empty(array.shape, np.float32)
-    except MemoryError:
-        raise RestoreError(
-            f"A float32 result of shape {array.shape} does not fit in memory; "
-            "crop the image or restore it in parts."
-        ) from None
-    grey = layout.without_samples()
-    labels = np.empty(grey.shape, np.uint8) if method.gives_labels else None
-    if (alpha := layout.alpha_index()) is not None:
+    grey, is_map = layout.without_samples(), isinstance(method, Map)
+    out = _allocated(grey.shape if is_map else layout.shape, np.float32)
+    labels = _allocated(grey.shape, np.uint8) if method.gives_labels else None
+    if not is_map and (alpha := layout.alpha_index()) is not None:
         out[alpha] = array[alpha]
 
-    def restore_image(position: Position, task: Task) -> Report:
+    def filter_image(position: Position, task: Task) -> tuple[Report, Any]:
         source = Source(array, layout, position, steps)
         fit = method.fit(source, task.part(0, method.fit_share))
         footprint = method.footprint(fit)
 
-        def restore_tile(tile: Tile, task: Task) -> None:
+        def filter_tile(tile: Tile, task: Task) -> Any:
             pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
             restored = method.apply(pixels, fit, task)
-            change = restored[core] - pixels[core]
-            if not np.isfinite(change).all():
+            if not np.isfinite(restored[core]).all():
                 raise RestoreError(
                     f"{method.title} overflowed on this image; "
                     "set any extreme no-data values to NaN and run it again."
                 )
-            source.write(change, tile.core, out)
-            if labels is not None:
-                measured = np.isfinite(layout.view(out, position, tile.core)).all(axis=0)
-                found = method.labels(restored, fit)[tile.core_in_padded]
-                grey.view(labels, position, tile.core)[0] = found * measured
+            if not is_map:
+                source.write(restored[core] - pixels[core], tile.core, out)
+            if labels is None:
+                return 0
+            measured = source.measured(tile.core)
+            found = method.labels(restored, fit)[tile.core_in_padded] * measured
+            grey.view(labels, position, tile.core)[0] = found
+            if not isinstance(method, Map):
+                return 0
+            grey.view(out, position, tile.core)[0] = np.where(measured, restored[core][0], np.nan)
+            return method.tally(restored[core], found)
 
-        list(task.part(method.fit_share, 1).map(restore_tile, tiles(source.shape[1:], footprint)))
-        return Report(position, method.findings(fit, source), footprint.tile)
+        rest = task.part(method.fit_share, 1)
+        tally = sum(rest.map(filter_tile, tiles(source.shape[1:], footprint)))
+        return Report(position, method.findings(fit, source), footprint.tile), tally
 
-    return out, labels, list(task.map(restore_image, layout.positions()))
+    reports, tallies = zip(*task.map(filter_image, layout.positions()), strict=True)
+    rows = _map_rows(method, layout, tallies) if isinstance(method, Map) else []
+    return Outcome(list(reports), out, labels, rows)
+
+
+def measured(
+    method: Measure, array: Array, layout: Layout, steps: Mapping[str, float], task: Task
+) -> Outcome:
+    """Measure each plane of `array`."""
+    grey, positions = layout.without_samples(), layout.positions()
+    labels = _allocated(grey.shape, np.uint8)
+    outcome = Outcome([], labels=labels)
+    found = task.map(lambda at, t: method.measure(Source(array, layout, at, steps), t), positions)
+    for position, measurement in zip(positions, found, strict=True):
+        place = layout.place(position)
+        outcome.reports.append(Report(position, Findings(measurement.row), ()))
+        outcome.rows.append(place | measurement.row)
+        outcome.pictures.append(measurement.picture)
+        for (down, across), label, row in measurement.tiles:
+            grey.view(labels, position, (down, across))[...] = label
+            corners = {"top": down.start, "bottom": down.stop}
+            corners |= {"left": across.start, "right": across.stop}
+            outcome.tile_rows.append(place | corners | row)
+    return outcome
+
+
+def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> list[Row]:
+    rows: list[Row] = [dict(layout.place(position)) for position in layout.positions()]
+    for channel in range(layout.length("C")):
+        members = [n for n, row in enumerate(rows) if row.get("C", 0) == channel]
+        for n, row in zip(members, method.rows([tallies[n] for n in members]), strict=True):
+            rows[n] |= row
+    return rows
+
+
+def _allocated(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    try:
+        return np.zeros(shape, dtype)
+    except MemoryError:
+        raise RestoreError(
+            f"A result of shape {shape} does not fit in memory; "
+            "crop the image or restore it in parts."
+        ) from None

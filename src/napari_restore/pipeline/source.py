@@ -7,9 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_restore.attachments import Picture
 from napari_restore.contract import Pixels, Window
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.missing import FILL_REACH, filled, with_nan
+from napari_restore.pipeline.pictures import part
 from napari_restore.pipeline.tiles import grid, with_halo
 
 _CROP_SIDE = 256
@@ -45,7 +47,7 @@ class Source:
     def __init__(
         self, array: Array, layout: Layout, position: Position, steps: Mapping[str, float]
     ) -> None:
-        self.axes = layout.inner
+        self.axes, self.steps = layout.inner, steps
         self.shape = (layout.colours, *(layout.length(letter) for letter in self.axes))
         self.spacing = tuple(steps[a] / steps["X"] if a in steps else 1.0 for a in self.axes)
         self._array, self._layout, self._position = array, layout, position
@@ -57,6 +59,13 @@ class Source:
 
     def crops(self) -> list[Pixels]:
         return [self._normalised(crop) for crop in self._crops]
+
+    def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
+        return part(picture, self._layout, self._position)
+
+    def measured(self, window: Window) -> NDArray[np.bool_]:
+        """Return which pixels of a window are not missing in any colour."""
+        return np.asarray(~np.isnan(with_nan(self._raw(window))).any(axis=0))
 
     def read(self, window: Window) -> Pixels:
         pixels = self._normalised(with_nan(self._raw(window)))
