@@ -1,0 +1,159 @@
+"""PM-Net's examples: real and simulated images that are blurred in part, wholly or not at all."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from napari_restore.contract import Pixels
+from napari_restore.numerics.degradations import blurred, with_gaussian_noise
+from napari_restore.training import imaging
+from napari_restore.training.chance import log_uniform, one_of, smooth_field
+from napari_restore.training.pictures import view
+from napari_restore.training.sources import Sources
+
+_SMALL_SIDE = 256  # up to this size, examples show photographs at about half their size
+
+
+class Example(NamedTuple):
+    """An image ``(1 or 3, y, x)``; where it is blurred and how much each pixel counts, 0 to 1."""
+
+    image: Pixels
+    mask: Pixels
+    weight: Pixels
+
+
+def example(sources: Sources, side: int, rng: Generator) -> Example:
+    """Return a square example of a random kind."""
+    shares = {
+        _real: 0.5 * bool(sources.masked),
+        _real_with_more_blur: 0.1 * bool(sources.masked),
+        _photograph: 0.12 * bool(sources.photographs),
+        _micrograph: 0.1 * bool(sources.micrographs),
+        _specimen: 0.17,
+        _nothing: 0.01,
+    }
+    chances = np.array(list(shares.values()))
+    return list(shares)[rng.choice(len(shares), p=chances / chances.sum())](sources, side, rng)
+
+
+def region(side: int, rng: Generator) -> Pixels:
+    """Return a mask: nothing, everything, blobs, one side of a line, or a box."""
+    kind = rng.choice(5, p=(0.2, 0.2, 0.3, 0.15, 0.15))
+    if kind < 2:
+        return np.full((side, side), kind, np.float32)
+    y, x = (np.arange(side, dtype=np.float32) - side * rng.uniform(0.2, 0.8) for _ in range(2))
+    if kind == 2:
+        scale = side * rng.uniform(0.3, 1)
+        distance = scale * smooth_field((side, side), scale, rng) / 1.5
+    elif kind == 3:
+        angle = rng.uniform(0, np.pi) if rng.random() < 0.6 else np.pi / 2 * rng.integers(2)
+        distance = np.add.outer(y * np.sin(angle), x * np.cos(angle))
+    else:
+        distance = np.maximum.outer(*(np.abs(p) - side * rng.uniform(0.12, 0.4) for p in (y, x)))
+    ramp = one_of([1, -1], rng) * distance / log_uniform(1, 16, rng)
+    return np.asarray(np.clip(0.5 + ramp, 0, 1), np.float32)
+
+
+def _real(sources: Sources, side: int, rng: Generator) -> Example:
+    image, mask = _masked_view(sources, side, rng)
+    if rng.random() < 0.25:  # the sharp subject of another photograph
+        other, background = _masked_view(sources, side, rng)
+        image, mask = other + background * (image - other), mask * background
+    if rng.random() < 0.2:
+        image = imaging.photographed(image, log_uniform(0.003, 0.06, rng), rng)
+    return Example(image, mask, np.ones_like(mask))
+
+
+def _real_with_more_blur(sources: Sources, side: int, rng: Generator) -> Example:
+    image, mask = _masked_view(sources, side, rng)
+    return _with_camera_blur(image, mask, np.ones_like(mask), rng)
+
+
+def _photograph(sources: Sources, side: int, rng: Generator) -> Example:
+    cut = view(one_of(sources.photographs, rng), side, log_uniform(0.55, 1.4, rng), rng)
+    image, trust = _recoloured(cut[:-1], rng), np.clip(cut[-1], 0, 1)
+    if rng.random() < 0.3:
+        image = imaging.softened(image, rng.uniform(0.3, 0.7))
+    return _with_camera_blur(image, np.zeros_like(trust), trust, rng)
+
+
+def _with_camera_blur(image: Pixels, mask: Pixels, trust: Pixels, rng: Generator) -> Example:
+    if rng.random() < 0.65:
+        kernel = imaging.motion_kernel(log_uniform(7, 35, rng), rng)
+    else:
+        kernel = imaging.defocus_kernel(log_uniform(2.5, 12, rng), rng, 0.35)
+    added = region(len(mask), rng)
+    noise = log_uniform(0.002, 0.08, rng) * (rng.random() < 0.6)
+    image = imaging.photographed(_blended(image, kernel, added), noise, rng)
+    return Example(image, np.maximum(mask, added), np.maximum(trust, added))
+
+
+def _micrograph(sources: Sources, side: int, rng: Generator) -> Example:
+    picture, zoom = one_of(sources.micrographs, rng), log_uniform(0.6, 1.25, rng)
+    views = [view(picture, side, zoom, rng) for _ in range(2)]
+    image = _recoloured(max(views, key=lambda cut: float(cut[:, ::4, ::4].std())), rng)
+    if rng.random() < 0.1:
+        image = 1 - image
+    return _with_microscope_blur(image, max(3.5 * zoom, 3), rng)
+
+
+def _specimen(sources: Sources, side: int, rng: Generator) -> Example:
+    image = _recoloured(view(one_of(sources.specimens, rng), side, 1, rng), rng)
+    spot = log_uniform(0.5, 1.9, rng)
+    return _with_microscope_blur(imaging.softened(image, spot), max(3 * spot, 3), rng)
+
+
+def _with_microscope_blur(sharp: Pixels, least_radius: float, rng: Generator) -> Example:
+    mask, radius = region(sharp.shape[-1], rng), log_uniform(least_radius, 18, rng)
+    if rng.random() < 0.15:
+        kernel = imaging.motion_kernel(2.8 * radius, rng)
+    else:
+        kernel = imaging.defocus_kernel(radius, rng, 0.35)
+    image = _blended(sharp, kernel, mask)
+    if rng.random() < 0.7:  # blur smooths the source's own noise, which real defocus does not
+        own_noise = float(np.median(np.abs(np.diff(sharp[:, ::8], 2)))) / 1.65
+        image = image + mask * with_gaussian_noise(np.zeros_like(image), own_noise, rng)
+    image = _stretched(image)
+    if rng.random() < 0.9:
+        image = _stretched(imaging.detected(image, log_uniform(0.004, 0.25, rng), rng))
+    if rng.random() < 0.4:  # something brighter lies elsewhere in the plane
+        gain, is_dark = log_uniform(0.2, 1.2, rng), np.median(image[:, ::8, ::8]) < 0.3
+        image = gain * image + (0 if is_dark else (1 - gain) * rng.random())
+    return Example(image, mask, np.ones_like(mask))
+
+
+def _nothing(sources: Sources, side: int, rng: Generator) -> Example:
+    """Return noise on uneven light, which must not pass for sharpness."""
+    light = 0.5 + log_uniform(0.001, 0.1, rng) * smooth_field((side, side), side, rng)
+    image = np.repeat(light[None], one_of([1, 1, 3], rng), axis=0)
+    image = _stretched(imaging.detected(image, log_uniform(0.01, 0.6, rng), rng))
+    return Example(image, np.ones_like(light), np.ones_like(light))
+
+
+def _masked_view(sources: Sources, side: int, rng: Generator) -> tuple[Pixels, Pixels]:
+    zoom = log_uniform(0.42, 0.75, rng) if side <= _SMALL_SIDE else log_uniform(0.75, 1.25, rng)
+    zoom = 1 if zoom > 0.8 and rng.random() < 0.4 else zoom
+    cut = view(one_of(sources.masked, rng), side, zoom, rng, upright=rng.random() < 0.7)
+    return _recoloured(cut[:-1], rng), np.clip(cut[-1], 0, 1)
+
+
+def _recoloured(image: Pixels, rng: Generator) -> Pixels:
+    if len(image) == 3 and rng.random() < 0.2:
+        image = imaging.grey(image)
+    elif rng.random() < 0.15:
+        image = image[rng.permutation(len(image))]
+    if rng.random() < 0.4:
+        image = np.maximum(image, 0) ** np.float32(log_uniform(0.7, 1.4, rng))
+    gains = rng.uniform(0.8, 1.1) * rng.uniform(0.93, 1.07, (len(image), 1, 1))
+    return image * gains.astype(np.float32) + np.float32(rng.uniform(-0.02, 0.04))
+
+
+def _blended(image: Pixels, kernel: Pixels, mask: Pixels) -> Pixels:
+    return image + mask * (blurred(image, kernel) - image) if mask.any() else image
+
+
+def _stretched(image: Pixels) -> Pixels:
+    """Map the extreme percentiles to 0 and 1, as the pipeline does."""
+    low, high = map(float, np.quantile(image[:, ::3, ::3], (0.001, 0.999)))
+    return (image - low) / max(high - low, 1e-3)

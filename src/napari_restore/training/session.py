@@ -1,0 +1,68 @@
+"""One training, from its settings to its weights file."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from napari_restore.contract import Task
+from napari_restore.params import RestoreError
+from napari_restore.training.settings import Model, Settings
+
+
+def train(
+    model: Model, settings: Settings, progress: Callable[[float], None] | None = None
+) -> dict[str, Any]:
+    """Train a model and write its weights to ``settings.output``.
+
+    Parameters
+    ----------
+    model
+        ``"pm-net"`` or ``"blur-classifier"``.
+    settings
+        The data, the start and the budget.
+    progress
+        Called with the fraction done. If it raises, the training stops and can be resumed.
+
+    Returns
+    -------
+    dict
+        The seed, the steps and seconds taken, and the scores on the validation images. The
+        weights file holds the same record.
+
+    Raises
+    ------
+    RestoreError
+        If the data, the starting weights or the checkpoint cannot be used.
+    """
+    _check(model, settings)
+    import torch
+
+    from napari_restore import weights
+    from napari_restore.training.blur_maps import BlurMapCourse
+    from napari_restore.training.loop import as_arrays, follow
+
+    whole = Task(progress) if progress else Task()
+    preparing, learning = whole.split([1, 9])
+    torch.manual_seed(settings.seed)
+    course = BlurMapCourse(settings, preparing)
+    position = follow(model, course, settings, learning)
+    tensors, scores = course.finish()
+    record = {"seed": settings.seed, "steps": position.steps, "seconds": round(position.seconds)}
+    stored = weights.Stored(as_arrays(tensors), course.architecture, record | scores)
+    weights.write(settings.output, model, stored)
+    whole.report(1)
+    return stored.training
+
+
+def _check(model: str, settings: Settings) -> None:
+    if model not in get_args(Model):
+        raise RestoreError(f"There is no model {model!r}; choose {' or '.join(get_args(Model))}.")
+    if settings.output.suffix != ".safetensors" or not settings.output.parent.is_dir():
+        raise RestoreError(
+            f"{settings.output} cannot be written; name a .safetensors file in an existing folder."
+        )
+    if not (settings.masked or settings.photographs or settings.micrographs):
+        raise RestoreError(
+            "There are no images to train on; give masked, photographs or micrographs."
+        )
+    if settings.resume and not settings.checkpoint.is_file():
+        raise RestoreError(f"There is no checkpoint {settings.checkpoint}; start without resume.")
