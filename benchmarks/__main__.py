@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import deblurring, denoising, smoothing, speed
+from benchmarks import blur_maps, blur_types, deblurring, denoising, smoothing, speed
 from benchmarks.common import Row
 
 TABLES = {
@@ -22,6 +22,15 @@ TABLES = {
         deblurring.log_ablation,
         deblurring.held_out,
         deblurring.sharp_inputs,
+        blur_maps.cuhk,
+        blur_maps.partial_blur,
+        blur_maps.real_focus,
+        blur_maps.map_speed,
+        blur_types.qr_codes,
+        blur_types.four_classes,
+        blur_types.blur_measures,
+        blur_types.real_blur_types,
+        blur_types.classifier_speed,
         speed.front_ends,
     )
 }

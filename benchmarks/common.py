@@ -1,6 +1,7 @@
 """Loading and timing."""
 
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -42,3 +43,18 @@ def timed(restore: Restorer, cases: Sequence[Case]) -> tuple[list[float], list[I
         results.append(restore(image))
         seconds.append(time.perf_counter() - start)
     return seconds, results
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    """Return the median wall time of some runs, after one that pays for loading."""
+    work()
+    return float(np.median(timeit.repeat(work, number=1, repeat=repeats)))
+
+
+def unseen_images(data: Path) -> dict[str, list[Image]]:
+    """Return grey images, without added blur, from sets that no model is trained on."""
+    folders = {"photographs": ("kodak", "set12"), "microscopy": ("fmd/gt", "w2s/gt")}
+    return {
+        kind: [grey(path) for name in names for path in sorted(data.glob(f"{name}/*"))]
+        for kind, names in folders.items()
+    }

@@ -3,11 +3,14 @@ import pytest
 from skimage import data
 
 from napari_restore.algorithms import METHODS
+from napari_restore.contract import Filter, Map
+
+RESTORERS = [each for each in METHODS if issubclass(each, Filter) and not issubclass(each, Map)]
 
 
-@pytest.fixture(params=METHODS, ids=lambda method: method.name)
+@pytest.fixture(params=RESTORERS, ids=lambda method: method.name)
 def method(request):
-    """Each method in turn, with default settings."""
+    """Each method that restores an image, with default settings."""
     return request.param()
 
 

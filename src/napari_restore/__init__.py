@@ -1,6 +1,6 @@
 """Restore microscopy and medical images. Start at `run`."""
 
-from napari_restore.algorithms import CSR, LPGPCA, MQDP, BlindDeblur
+from napari_restore.algorithms import CSR, LPGPCA, MQDP, BlindDeblur, BlurClassifier, PMNet
 from napari_restore.api import Result, run
 from napari_restore.attachments import PSF
 from napari_restore.contract import Cancelled
@@ -12,7 +12,9 @@ __all__ = [
     "MQDP",
     "PSF",
     "BlindDeblur",
+    "BlurClassifier",
     "Cancelled",
+    "PMNet",
     "RestoreError",
     "Result",
     "run",

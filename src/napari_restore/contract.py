@@ -293,4 +293,4 @@ class Map(Filter[FitT]):
 
     @abstractmethod
     def rows(self, tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
-        """Return the table's rows for the images of one channel, from the totals of each."""
+        """Return the table's rows for a Z stack, or else a channel, from each image's totals."""

@@ -3,9 +3,11 @@
 import dataclasses
 import math
 import numbers
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Self, get_args, get_origin, get_type_hints
 
@@ -67,7 +69,7 @@ class Parameter:
     name, default, help
         The field's name, its default (None if it is required) and its entry in the class docstring.
     kind
-        ``bool``, ``int``, ``float``, ``str`` or an `Attachment`.
+        ``bool``, ``int``, ``float``, ``str``, ``Path`` or an `Attachment`.
     many
         Whether the value is a tuple of that kind.
     choices
@@ -117,6 +119,8 @@ class Parameter:
     def _allows(self, value: object) -> bool:
         if self.choices:
             return isinstance(value, str) and value in self.choices
+        if self.kind is Path:
+            return isinstance(value, str | os.PathLike)
         is_flag = isinstance(value, bool | np.bool_)
         if is_flag or self.kind is bool:
             return is_flag and self.kind is bool
@@ -135,6 +139,8 @@ class Parameter:
             return "one of " + ", ".join(self.choices)
         if self.kind is bool:
             return "True or False"
+        if self.kind is Path:
+            return "a path"
         noun = "a number" if self.kind is float else "a whole number"
         if self.limits.odd:
             noun = "an odd number"

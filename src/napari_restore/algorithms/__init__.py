@@ -1,11 +1,13 @@
 """The restoration methods. Their compiled parts load on first use."""
 
 from napari_restore.algorithms.blind_deblur import BlindDeblur
+from napari_restore.algorithms.blur_classifier import BlurClassifier
 from napari_restore.algorithms.csr import CSR
 from napari_restore.algorithms.lpg_pca import LPGPCA
 from napari_restore.algorithms.mqdp import MQDP
+from napari_restore.algorithms.pm_net import PMNet
 from napari_restore.contract import Method
 
-METHODS: tuple[type[Method], ...] = (LPGPCA, CSR, MQDP, BlindDeblur)
+METHODS: tuple[type[Method], ...] = (LPGPCA, CSR, MQDP, BlindDeblur, PMNet, BlurClassifier)
 
-__all__ = ["CSR", "LPGPCA", "METHODS", "MQDP", "BlindDeblur"]
+__all__ = ["CSR", "LPGPCA", "METHODS", "MQDP", "BlindDeblur", "BlurClassifier", "PMNet"]

@@ -102,8 +102,12 @@ def measured(
 
 def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> list[Row]:
     rows: list[Row] = [dict(layout.place(position)) for position in layout.positions()]
-    for channel in range(layout.length("C")):
-        members = [n for n, row in enumerate(rows) if row.get("C", 0) == channel]
+    # A series is a Z stack, or else all of a channel's planes.
+    apart = set(rows[0]) - {"Z"} if layout.length("Z") > 1 else set(rows[0]) & {"C"}
+    series: dict[tuple[int, ...], list[int]] = {}
+    for n, row in enumerate(rows):
+        series.setdefault(tuple(row[letter] for letter in apart), []).append(n)
+    for members in series.values():
         for n, row in zip(members, method.rows([tallies[n] for n in members]), strict=True):
             rows[n] |= row
     return rows

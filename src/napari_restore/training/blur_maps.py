@@ -8,13 +8,14 @@ from torch.nn import functional
 
 from napari_restore.algorithms.pm_net.loading import stored_network
 from napari_restore.algorithms.pm_net.network import STRIDE, Network, enlarged
+from napari_restore.attachments import Weights
 from napari_restore.contract import Task
 from napari_restore.numerics.devices import chosen_device
 from napari_restore.training import imagenet, sources
 from napari_restore.training.chance import one_of
 from napari_restore.training.loop import Course
 from napari_restore.training.partial_blur import example
-from napari_restore.training.settings import Settings
+from napari_restore.training.settings import TrainingSettings
 
 _WIDTHS = (64, 32, 32, 16)
 # The side and the number of a batch's examples.
@@ -30,17 +31,19 @@ class BlurMapCourse(Course):
 
     network: Network
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: TrainingSettings, task: Task) -> None:
         self._device, self._is_fresh = chosen_device(settings.device), settings.start != "shipped"
         if self._is_fresh:
             self.network = Network(_WIDTHS[: settings.subnets])
         else:
-            self.network = stored_network(settings.weights)
+            self.network = stored_network(
+                Weights.of(settings.weights) if settings.weights else None
+            )
         if settings.start == "imagenet" and not settings.resume:
             imagenet.initialise(self.network, imagenet.download())
-        self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.on(self._device)
         self.architecture = {"widths": self.network.widths}
-        self.rate = 2e-3 if self._is_fresh else 3e-4
+        self.rate = 1.3e-3 if self._is_fresh else 2e-4
         self._training, self._validation = sources.load(settings, task)
 
     def loss(self, rng: Generator, done: float) -> Tensor:
@@ -89,7 +92,7 @@ def pyramid_loss(fused: Tensor, sides: list[list[Tensor]], targets: Tensor) -> T
     pyramid = [functional.avg_pool2d(targets, STRIDE, ceil_mode=True)]
     for _ in range(len(sides) + 2):
         pyramid.append(functional.avg_pool2d(pyramid[-1], 2, ceil_mode=True))
-    mask, weight = pyramid[0].split(1, dim=1)
+    mask, weight = pyramid[0].chunk(2, dim=1)
     loss = _balanced(fused, pyramid[0]) + (weight * (fused.sigmoid() - mask).abs()).mean()
     for scale, stages in enumerate(sides):
         for stage, (logits, share) in enumerate(zip(stages, _STAGE_WEIGHTS, strict=True)):
@@ -108,4 +111,4 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Say whether the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -66,7 +66,7 @@ def detected(image: Pixels, noise: float, rng: Generator) -> Pixels:
         recorded = image * gain + offset
         if rng.random() < 0.2:
             recorded = degradations.jpeg_compressed(recorded, int(rng.integers(70, 98)))
-        image = (degradations.quantised(recorded, 8) - offset) / gain
+        image = (degradations.quantised(recorded, 8) - np.float32(offset)) / np.float32(gain)
     return image
 
 

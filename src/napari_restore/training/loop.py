@@ -11,9 +11,10 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from napari_restore import weights
+from napari_restore.attachments import Weights
 from napari_restore.contract import Task
 from napari_restore.params import RestoreError
-from napari_restore.training.settings import Settings
+from napari_restore.training.settings import TrainingSettings
 
 _WARM_UP = 0.03
 _CHECKPOINT_SECONDS = 60
@@ -53,7 +54,7 @@ class Position:
     seconds: float = 0.0
 
 
-def follow(model: str, course: Course, settings: Settings, task: Task) -> Position:
+def follow(model: str, course: Course, settings: TrainingSettings, task: Task) -> Position:
     """Train until the steps or the minutes are used up, leaving a checkpoint."""
     parameters = list(course.network.parameters())
     groups = [
@@ -96,7 +97,7 @@ def _save(
     course: Course,
     optimiser: torch.optim.Optimizer,
     position: Position,
-    settings: Settings,
+    settings: TrainingSettings,
 ) -> None:
     tensors = dict(course.network.state_dict())
     for number, moments in optimiser.state_dict()["state"].items():
@@ -106,9 +107,9 @@ def _save(
 
 
 def _restore(
-    model: str, course: Course, optimiser: torch.optim.Optimizer, settings: Settings
+    model: str, course: Course, optimiser: torch.optim.Optimizer, settings: TrainingSettings
 ) -> Position:
-    stored = weights.read(settings.checkpoint, f"{model} checkpoint")
+    stored = weights.read(Weights.of(settings.checkpoint), f"{model} checkpoint")
     if stored.architecture != course.architecture:
         raise RestoreError(
             f"{settings.checkpoint} holds another network; resume with the settings that began it."

@@ -26,11 +26,11 @@ class Example(NamedTuple):
 def example(sources: Sources, side: int, rng: Generator) -> Example:
     """Return a square example of a random kind."""
     shares = {
-        _real: 0.5 * bool(sources.masked),
-        _real_with_more_blur: 0.1 * bool(sources.masked),
-        _photograph: 0.12 * bool(sources.photographs),
-        _micrograph: 0.1 * bool(sources.micrographs),
-        _specimen: 0.17,
+        _real: 0.55 * bool(sources.masked),
+        _real_with_more_blur: 0.09 * bool(sources.masked),
+        _photograph: 0.11 * bool(sources.photographs),
+        _micrograph: 0.09 * bool(sources.micrographs),
+        _specimen: 0.15,
         _nothing: 0.01,
     }
     chances = np.array(list(shares.values()))

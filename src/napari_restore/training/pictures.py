@@ -95,5 +95,5 @@ def view(picture: Picture, side: int, zoom: float, rng: Generator, upright: bool
     if min(size) < side:
         square = np.pad(square, [(0, 0), *((0, side - n) for n in size)], "symmetric")
     if not upright:
-        square = np.rot90(square, rng.integers(4), (1, 2))
+        square = np.rot90(square, int(rng.integers(4)), (1, 2))
     return np.ascontiguousarray(square[..., :: one_of([1, -1], rng)])

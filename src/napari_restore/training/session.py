@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 from napari_restore.contract import Task
 from napari_restore.params import RestoreError
-from napari_restore.training.settings import Model, Settings
+from napari_restore.training.settings import Model, TrainingSettings
 
 
 def train(
-    model: Model, settings: Settings, progress: Callable[[float], None] | None = None
+    model: Model, settings: TrainingSettings, progress: Callable[[float], None] | None = None
 ) -> dict[str, Any]:
     """Train a model and write its weights to ``settings.output``.
 
@@ -38,12 +38,13 @@ def train(
 
     from napari_restore import weights
     from napari_restore.training.blur_maps import BlurMapCourse
+    from napari_restore.training.blur_types import BlurTypeCourse
     from napari_restore.training.loop import as_arrays, follow
 
     whole = Task(progress) if progress else Task()
     preparing, learning = whole.split([1, 9])
     torch.manual_seed(settings.seed)
-    course = BlurMapCourse(settings, preparing)
+    course = (BlurMapCourse if model == "pm-net" else BlurTypeCourse)(settings, preparing)
     position = follow(model, course, settings, learning)
     tensors, scores = course.finish()
     record = {"seed": settings.seed, "steps": position.steps, "seconds": round(position.seconds)}
@@ -53,7 +54,7 @@ def train(
     return stored.training
 
 
-def _check(model: str, settings: Settings) -> None:
+def _check(model: str, settings: TrainingSettings) -> None:
     if model not in get_args(Model):
         raise RestoreError(f"There is no model {model!r}; choose {' or '.join(get_args(Model))}.")
     if settings.output.suffix != ".safetensors" or not settings.output.parent.is_dir():
@@ -64,5 +65,9 @@ def _check(model: str, settings: Settings) -> None:
         raise RestoreError(
             "There are no images to train on; give masked, photographs or micrographs."
         )
+    if settings.weights and settings.start != "shipped":
+        raise RestoreError(f"The start is both {settings.start} and {settings.weights}; give one.")
+    if settings.start == "imagenet" and model != "pm-net":
+        raise RestoreError("Only PM-Net can start from ImageNet; start from shipped or random.")
     if settings.resume and not settings.checkpoint.is_file():
         raise RestoreError(f"There is no checkpoint {settings.checkpoint}; start without resume.")

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from napari_restore.params import RestoreError
+from napari_restore.params import Range, Settings
 
 Model = Literal["pm-net", "blur-classifier"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TrainingSettings(Settings):
     """Train a model, or fine-tune the shipped one on your own images.
 
     Parameters
@@ -40,6 +40,8 @@ class Settings:
         Seeds the first weights and every example.
     subnets
         The number of PM-Net's subnets, 1 to 4, unless the start is a trained model.
+    examples
+        How many blurred images to simulate for the blur classifier, before it starts to learn.
     device
         Where to compute. With auto, that is a GPU if there is one.
     """
@@ -50,31 +52,13 @@ class Settings:
     micrographs: tuple[Path, ...] = ()
     start: Literal["shipped", "imagenet", "random"] = "shipped"
     weights: Path | None = None
-    minutes: float = 10.0
-    steps: int | None = None
+    minutes: Annotated[float, Range(0.001)] = 10.0
+    steps: Annotated[int | None, Range(1)] = None
     resume: bool = False
-    seed: int = 0
-    subnets: int = 1
+    seed: Annotated[int, Range(0, 2**32)] = 0
+    subnets: Annotated[int, Range(1, 4)] = 1
+    examples: Annotated[int, Range(100)] = 20000
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-
-    def __post_init__(self) -> None:
-        demands = {
-            "minutes": (self.minutes > 0, "above 0"),
-            "steps": (self.steps is None or self.steps > 0, "at least 1, or left out"),
-            "seed": (self.seed >= 0, "at least 0"),
-            "subnets": (1 <= self.subnets <= 4, "from 1 to 4"),
-            "start": (
-                self.start in ("shipped", "imagenet", "random"),
-                "shipped, imagenet or random",
-            ),
-            "weights": (
-                self.weights is None or self.start == "shipped",
-                "left out with this start",
-            ),
-        }
-        for name, (is_met, wanted) in demands.items():
-            if not is_met:
-                raise RestoreError(f"{name} is {getattr(self, name)}; it must be {wanted}.")
 
     @property
     def checkpoint(self) -> Path:

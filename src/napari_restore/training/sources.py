@@ -8,7 +8,7 @@ from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.planes import local_mean
 from napari_restore.training.imaging import grey, softened
 from napari_restore.training.pictures import Picture, read_masked, read_pictures, split
-from napari_restore.training.settings import Settings
+from napari_restore.training.settings import TrainingSettings
 from napari_restore.training.specimens import specimen
 
 _SPECIMEN_SIDE = 448
@@ -39,7 +39,7 @@ class Sources:
     specimens: list[Picture]
 
 
-def load(settings: Settings, task: Task) -> tuple[Sources, Sources]:
+def load(settings: TrainingSettings, task: Task) -> tuple[Sources, Sources]:
     """Return the sources to train on, and those to validate on."""
     tasks = task.split([4, 1, 1, 6])
     masked = read_masked(settings.masked, tasks[0]) if settings.masked else []

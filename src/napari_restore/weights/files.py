@@ -3,15 +3,17 @@
 import json
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
+from napari_restore.attachments import Weights
 from napari_restore.params import RestoreError
 
 _FORMAT = "1"
@@ -36,9 +38,10 @@ class Stored:
     training: dict[str, Any]
 
 
-def shipped(model: str) -> Path:
-    """Return the file of the weights that come with the package."""
-    return Path(__file__).with_name(f"{model}.safetensors")
+@cache
+def shipped(model: str) -> Weights:
+    """Return the weights that come with the package."""
+    return Weights.of(Path(__file__).with_name(f"{model}.safetensors"))
 
 
 def write(path: Path, model: str, stored: Stored) -> None:
@@ -57,36 +60,37 @@ def write(path: Path, model: str, stored: Stored) -> None:
         draft.replace(path)
 
 
-def read(path: Path, model: str) -> Stored:
-    """Read a weights file of `model`.
+def read(file: Weights, model: str) -> Stored:
+    """Unpack a weights file of `model`.
 
     Raises
     ------
     RestoreError
-        If the file is missing or damaged, or holds another model or format.
+        If the file is damaged, or holds another model or format.
     """
-    remedy = f"choose a file that `napari-restore train {model}` wrote."
-    if not path.is_file():
-        raise RestoreError(f"{path} is not a file; {remedy}")
+    remedy = "choose a file that `napari-restore train` wrote."
     try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("model") != model:
-                raise RestoreError(f"{path} holds no {model} weights; {remedy}")
-            if metadata["format"] != _FORMAT:
-                raise RestoreError(
-                    f"{path} has format {metadata['format']}, and this version of napari-restore "
-                    f"reads format {_FORMAT}; use the version that wrote it."
-                )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        arrays = load(file.content)
+        # safetensors gives the metadata of files on disk only. They are in the JSON header.
+        header = file.content[8 : 8 + int.from_bytes(file.content[:8], "little")]
+        metadata = json.loads(header).get("__metadata__") or {}
+        if metadata.get("model") != model:
+            raise RestoreError(f"{file.name} holds no {model} weights; {remedy}")
+        if metadata["format"] != _FORMAT:
+            raise RestoreError(
+                f"{file.name} has format {metadata['format']}, and this version of napari-restore "
+                f"reads format {_FORMAT}; use the version that wrote it."
+            )
         if metadata["checksum"] != _checksum(arrays):
             raise ValueError("its checksum does not match")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("it holds NaN or infinite values")
         return Stored(arrays, *(json.loads(metadata[key]) for key in ("architecture", "training")))
     except RestoreError:
         raise
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise RestoreError(
-            f"{path} is damaged or not a safetensors file ({error}); {remedy}"
+            f"{file.name} is damaged or not a safetensors file ({error}); {remedy}"
         ) from error
 
 

@@ -5,6 +5,7 @@ depends only on its surroundings, and on its place in the grid of the coarsest l
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -138,6 +139,11 @@ class Network(nn.Module):
     def reach(self) -> int:
         """How far from a pixel the input affects it."""
         return 7 * self.grid
+
+    def on(self, device: torch.device) -> Self:
+        """Move to a device, with the channels last in memory, as its convolutions prefer."""
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, list[list[Tensor]]]:
         """Return the fused logits and each subnet's sides, for ``(n, 1 or 3, y, x)`` images."""

@@ -1,0 +1,201 @@
+"""The blur classifier: the paper's experiment, and the shipped model on unseen images."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import imageio.v3 as iio
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import fftconvolve
+
+import napari_restore as nr
+from benchmarks.common import Image, Row, grey, median_seconds, unseen_images
+from napari_restore.algorithms.blur_classifier.features import paper_features
+from napari_restore.numerics import blurs, degradations
+
+_PAPER_CLASSES = ("motion", "defocus", "joint")
+_CLASSES = ("sharp", *_PAPER_CLASSES)
+Limits = tuple[float, float]
+_QR_RANGES = (((9, 21), (2.5, 6)), ((5, 25), (2, 10)))
+
+
+def qr_codes(data: Path) -> list[Row]:
+    """Give the confusion matrices of the paper's 18-10-3 network, on codes that it has not seen."""
+    # The `shadows` photographs show codes of both groups, so they are left out.
+    training, test = (
+        [grey(path) for prefix in prefixes for path in sorted(data.glob(f"qr/{prefix}_*"))]
+        for prefixes in (["nominal"], ["noncompliant", "perspective", "rotations"])
+    )
+    rows = []
+    for lengths, radii in _QR_RANGES:
+        for bits in (None, 8):
+            rng = np.random.default_rng(0)
+            predict = _paper_network(*_qr_features(training * 20, lengths, radii, bits, rng))
+            features, truths = _qr_features(test * 4, lengths, radii, bits, rng)
+            pairs = [
+                (_PAPER_CLASSES[t], _PAPER_CLASSES[p])
+                for t, p in zip(truths, predict(features), strict=True)
+            ]
+            setting = {
+                "length, radius px": "{} to {}, {} to {}".format(*lengths, *radii),
+                "blurred image": f"{bits}-bit" if bits else "float",
+            }
+            rows += [setting | row for row in _confusion(pairs, _PAPER_CLASSES)]
+    return rows
+
+
+def four_classes(data: Path) -> list[Row]:
+    """Give the shipped model's confusion matrices."""
+    return [
+        {"images": name} | row
+        for name, images in unseen_images(data).items()
+        for row in _confusion(
+            [(truth["blur_type"], found["blur_type"]) for truth, found in trials(images)],
+            (*_CLASSES, "undetermined"),
+        )
+    ]
+
+
+def blur_measures(data: Path) -> list[Row]:
+    """Give the accuracy, the calibration and the median errors, by images and by kind of trial."""
+    variants: dict[str, dict[str, Any]] = {
+        "whole": {},
+        "256²": {"side": 256},
+        "128²": {"side": 128},
+        "curved shake": {"curved": True},
+        "JPEG 85": {"quality": 85},
+    }
+    return [
+        {"images": name, "trial": variant} | scores(list(trials(images, **options)))
+        for name, images in unseen_images(data).items()
+        for variant, options in variants.items()
+    ]
+
+
+def real_blur_types(data: Path) -> list[Row]:
+    """Give the verdicts on photographs that were shot sharp, defocused and shaken."""
+    return [
+        {"photograph": path.stem, "shot": path.parent.name}
+        | nr.run(iio.imread(path), nr.BlurClassifier(), axes="YXS").rows[0]
+        for path in sorted(data.glob("blur-types/*/*"))
+    ]
+
+
+def classifier_speed(data: Path) -> list[Row]:
+    """Give the milliseconds for a 512² plane. A wide blur is looked at twice."""
+    sharp, rows = grey(data / "set12" / "10_boat.png"), []
+    for name, image in (
+        ("sharp", sharp),
+        ("wide blur", degradations.blurred(sharp, blurs.disc(12))),
+    ):
+        plane = np.rint(255 * image).astype(np.uint8)
+        seconds = median_seconds(lambda plane=plane: nr.run(plane, nr.BlurClassifier()), 50)
+        rows.append({"plane": name, "ms": round(1000 * seconds, 1)})
+    return rows
+
+
+def trials(
+    images: Sequence[Image],
+    side: int | None = None,
+    curved: bool = False,
+    quality: int | None = None,
+    repeats: int = 8,
+) -> Iterator[tuple[Row, Row]]:
+    """Yield the truth and the verdict for 8-bit images of each class, with noise of 0 to 1 %."""
+    rng = np.random.default_rng(0)
+    for image in list(images) * repeats:
+        for kind in _CLASSES:
+            kernel, truth = _random_blur(kind, (9, 21), (2.5, 6), rng, curved)
+            seen = degradations.blurred(image, kernel)
+            if side:
+                top, left = (rng.integers(n - side + 1) for n in seen.shape)
+                seen = seen[top : top + side, left : left + side]
+            seen = degradations.with_gaussian_noise(seen, rng.uniform(0, 0.01), rng)
+            seen = degradations.jpeg_compressed(seen[None], quality)[0] if quality else seen
+            yield truth, nr.run(degradations.quantised(seen, 8), nr.BlurClassifier()).rows[0]
+
+
+def scores(pairs: Sequence[tuple[Row, Row]]) -> Row:
+    """Sum up trials. Errors count wherever the verdict names the measure."""
+
+    def median_error(key: str) -> float | str:
+        known = [(t[key], f[key]) for t, f in pairs if key in t and f[key] is not None]
+        if not known:
+            return ""
+        true, found = np.transpose(known)
+        is_angle = key == "motion_angle"
+        errors = (found - true + 90) % 180 - 90 if is_angle else 100 * (found / true - 1)
+        return round(float(np.median(np.abs(errors))), 1)
+
+    return {
+        "right %": round(100 * fmean([t["blur_type"] == f["blur_type"] for t, f in pairs]), 1),
+        "mean confidence %": round(100 * fmean([f["confidence"] for _, f in pairs]), 1),
+        "angle °": median_error("motion_angle"),
+        "length %": median_error("motion_length"),
+        "radius %": median_error("defocus_radius"),
+    }
+
+
+def _random_blur(
+    kind: str, lengths: Limits, radii: Limits, rng: np.random.Generator, curved: bool = False
+) -> tuple[Image, Row]:
+    kernel, truth = np.ones((1, 1), np.float32), {"blur_type": kind}
+    length, degrees, radius = rng.uniform(*lengths), rng.uniform(0, 180), rng.uniform(*radii)
+    if kind in ("motion", "joint"):
+        kernel = blurs.shake(round(length), rng) if curved else blurs.line(length, degrees)
+        truth |= {} if curved else {"motion_length": length, "motion_angle": degrees}
+    if kind in ("defocus", "joint"):
+        kernel, truth = fftconvolve(kernel, blurs.disc(radius)), truth | {"defocus_radius": radius}
+    return kernel, truth
+
+
+def _confusion(pairs: Sequence[tuple[str, str]], answers: Sequence[str]) -> list[Row]:
+    counts, totals = Counter(pairs), Counter(truth for truth, _ in pairs)
+    return [
+        {"truth": truth}
+        | {answer: counts[truth, answer] for answer in answers}
+        | {"right %": round(100 * counts[truth, truth] / total, 1)}
+        for truth, total in totals.items()
+    ]
+
+
+def _qr_features(
+    images: Sequence[Image],
+    lengths: Limits,
+    radii: Limits,
+    bits: int | None,
+    rng: np.random.Generator,
+) -> tuple[Image, NDArray[np.int64]]:
+    features = []
+    for image in images:
+        for kind in _PAPER_CLASSES:
+            seen = degradations.blurred(image, _random_blur(kind, lengths, radii, rng)[0])
+            features.append(
+                paper_features(255 * (degradations.quantised(seen, bits) if bits else seen))
+            )
+    return np.array(features), np.arange(len(features)) % len(_PAPER_CLASSES)
+
+
+def _paper_network(features: Image, truths: NDArray[np.int64]) -> Any:
+    """Train the 18-10-3 network on features scaled to 0..1, and return its prediction."""
+    import torch
+
+    torch.manual_seed(0)
+    low, span = features.min(axis=0), np.ptp(features, axis=0)
+    layers = torch.nn.Sequential(torch.nn.Linear(18, 10), torch.nn.Tanh(), torch.nn.Linear(10, 3))
+
+    def logits(values: Image) -> torch.Tensor:
+        return layers(torch.from_numpy((values - low) / span))
+
+    def loss() -> torch.Tensor:
+        layers.zero_grad()
+        total = torch.nn.functional.cross_entropy(logits(features), torch.from_numpy(truths))
+        total = total + 1e-5 * sum(p.square().sum() for p in layers.parameters())
+        total.backward()
+        return total
+
+    torch.optim.LBFGS(layers.parameters(), max_iter=1000, line_search_fn="strong_wolfe").step(loss)
+    return lambda values: logits(values).argmax(1).numpy()

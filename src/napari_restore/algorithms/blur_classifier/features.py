@@ -1,0 +1,110 @@
+"""Wavelet features of log spectra: the paper's 18, and more for each direction."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pywt
+from numpy.typing import NDArray
+from scipy import fft, sparse
+
+from napari_restore.algorithms.blur_classifier.spectra import SIDE, Spectrum, centred, hann
+from napari_restore.contract import Pixels
+
+DIRECTIONS = 36  # over half a turn, anticlockwise from X as an image is shown
+BAND_NAMES = tuple(
+    f"{band}{level}_{statistic}"
+    for statistic in ("mean", "sd")
+    for level in (3, 2, 1)
+    for band in "HVD"
+)
+
+_FREQUENCIES = np.r_[1:33, 33.5:64:2]  # in cycles per window; blur says most at the low ones
+_LAGS = np.r_[2:26, 26:50:1.5]  # in pixels
+_MOST_WINDOWS = 36  # as many as the network meets in training
+_CEPSTRUM_BANDS = (0.5, 0.2)  # in cycles per pixel; noise leaves only the narrow one
+
+
+def band_features(log_spectra: Pixels) -> Pixels:
+    """Return the mean size, then its spread, of the nine detail bands of a 3-level Haar transform.
+
+    The spectra are centred and lie on the last two axes. `BAND_NAMES` names the 18 values.
+    """
+    _, *levels = pywt.wavedec2(log_spectra, "haar", level=3)
+    sizes = [np.abs(band).reshape(*band.shape[:-2], -1) for level in levels for band in level]
+    return np.stack([s.mean(-1) for s in sizes] + [s.std(-1) for s in sizes], axis=-1)
+
+
+def paper_features(image: Pixels) -> Pixels:
+    """Return Tiwari's 18 features of a grey image, 0 to 255, with even sides of 128 or more."""
+    taper = hann(*image.shape)
+    spectrum = centred(np.log1p(np.abs(fft.rfft2(image * taper / taper.max()))))
+    middle = (slice((n - SIDE) // 2, (n + SIDE) // 2) for n in spectrum.shape)
+    return band_features(spectrum[*middle])
+
+
+def features(spectra: Sequence[Spectrum]) -> tuple[Pixels, Pixels]:
+    """Return what the shipped network reads. None of it depends on the image's contrast.
+
+    Returns
+    -------
+    overall
+        ``(spectra, 19)``: `band_features`, and the logarithm of the number of windows.
+    directional
+        ``(spectra, DIRECTIONS, n)``: the Haar coefficients of the log spectrum along each
+        direction; the cepstrum along it, which dips at a motion's length and at a disc's
+        diameter; and its nearness to the image's axes, on which JPEG blocks and scan lines lie.
+    """
+    halves = np.stack([spectrum.logarithm for spectrum in spectra])
+    wholes, count = centred(halves), len(spectra)
+    windows = np.log([[min(s.windows, _MOST_WINDOWS)] for s in spectra], dtype=np.float32)
+    overall = np.concatenate([band_features(wholes), windows], axis=1)
+
+    rays = _along(wholes, _spectrum_rays())
+    rays -= rays[..., 8:24].mean(axis=(1, 2), keepdims=True)
+    parts = pywt.wavedec(rays, "haar", level=3)
+    for weights in _band_weights():
+        levels = halves.reshape(count, -1) @ (weights.ravel() / weights.sum())
+        cepstra = fft.irfft2((halves - levels[:, None, None]) * weights)
+        parts.append(np.arcsinh(200 * _along(cepstra, _cepstrum_rays())))
+    axial = np.cos(4 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS).astype(np.float32)
+    parts.append(np.broadcast_to(axial[:, None], (count, DIRECTIONS, 1)))
+    return overall, np.concatenate(parts, axis=-1)
+
+
+def _along(planes: Pixels, rays: Any) -> Pixels:
+    values: Pixels = (rays @ planes.reshape(len(planes), -1).T).T
+    return values.reshape(len(planes), DIRECTIONS, -1)
+
+
+@cache
+def _spectrum_rays() -> Any:
+    """Average over each direction's wedge, which steadies the high frequencies."""
+    wedge = (-1 / 3, 0, 1 / 3)
+    return sum(_ray_matrix(_FREQUENCIES, SIDE // 2, turn) for turn in wedge) * np.float32(1 / 3)
+
+
+@cache
+def _cepstrum_rays() -> Any:
+    return _ray_matrix(_LAGS, 0, 0)
+
+
+def _ray_matrix(radii: NDArray[np.float64], origin: int, turn: float) -> Any:
+    """Return the matrix that interpolates a periodic plane along the directions."""
+    angles = np.pi * (np.arange(DIRECTIONS) + turn) / DIRECTIONS
+    y, x = (origin + np.outer(t, radii).ravel() for t in (-np.sin(angles), np.cos(angles)))
+    rows, columns = np.floor([y, x])[:, None] + np.indices((2, 2)).reshape(2, 4, 1)
+    shares = (1 - np.abs(rows - y)) * (1 - np.abs(columns - x))
+    places = (
+        np.tile(np.arange(y.size), 4),
+        (rows % SIDE * SIDE + columns % SIDE).astype(int).ravel(),
+    )
+    return sparse.csr_array((shares.ravel(), places), (y.size, SIDE**2), np.float32)
+
+
+@cache
+def _band_weights() -> list[Pixels]:
+    frequency = np.hypot.outer(fft.fftfreq(SIDE), fft.rfftfreq(SIDE)).astype(np.float32)
+    above_scene = 1 - np.exp(-((frequency / 0.02) ** 2))
+    return [above_scene * np.cos(np.pi / 2 * np.minimum(frequency / b, 1)) for b in _CEPSTRUM_BANDS]

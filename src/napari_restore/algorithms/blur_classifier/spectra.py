@@ -1,0 +1,79 @@
+"""Power spectra of Hann windows, averaged over parts of a plane."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from napari_restore.contract import Pixels
+
+SIDE = 128
+_STEP = 64
+# White noise of this variance is added, so that noiseless floats look like 10-bit data.
+_LEAST_POWER = 3e-4**2
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The summed power of some windows, laid out as `rfft2` gives it.
+
+    Attributes
+    ----------
+    power
+        In units of variance: white noise gives its variance for each window.
+    windows
+        How many windows were summed. Those of an image smaller than a window count as a fraction.
+    """
+
+    power: Pixels
+    windows: float
+
+    @property
+    def logarithm(self) -> Pixels:
+        """The logarithm of the mean amplitude."""
+        return np.log(self.power / np.float32(max(self.windows, 1)) + np.float32(_LEAST_POWER)) / 2
+
+
+def spectrum_of(plane: Pixels) -> Spectrum:
+    """Return the sum over windows that cover a plane and overlap by at least half."""
+    shape = min(plane.shape[0], SIDE), min(plane.shape[1], SIDE)
+    tops, lefts = map(_window_starts, plane.shape)
+    windows = sliding_window_view(plane, shape)[np.ix_(tops, lefts)].reshape(-1, *shape)
+    taper = hann(*shape)
+    # Without its mean, a window leaks nothing from zero frequency.
+    windows -= (windows.reshape(len(windows), -1) @ (taper.ravel() / taper.sum()))[:, None, None]
+    windows *= taper
+    power = np.square(np.abs(fft.rfft2(windows, (SIDE, SIDE)))).sum(axis=0)
+    return Spectrum(power, windows.size / SIDE**2)
+
+
+def _window_starts(length: int) -> list[int]:
+    count = math.ceil(max(length - SIDE, 0) / _STEP)
+    return [(length - SIDE) * n // count for n in range(count + 1)] if count else [0]
+
+
+def total(spectra: Iterable[Spectrum]) -> Spectrum:
+    """Return the sum of spectra."""
+    power, windows = np.zeros((SIDE, SIDE // 2 + 1), np.float32), 0.0
+    for spectrum in spectra:
+        power += spectrum.power
+        windows += spectrum.windows
+    return Spectrum(power, windows)
+
+
+@lru_cache(8)
+def hann(height: int, width: int) -> Pixels:
+    """Return a Hann window whose squares sum to 1."""
+    taper = np.outer(*(np.hanning(length + 2)[1:-1] for length in (height, width)))
+    return np.asarray(taper / np.linalg.norm(taper), np.float32)
+
+
+def centred(halves: Pixels) -> Pixels:
+    """Return whole spectra with zero frequency in the middle, from the halves of `rfft2`."""
+    right = fft.fftshift(halves, axes=-2)
+    left = np.roll(right[..., ::-1, :0:-1], 1, axis=-2)
+    return np.concatenate([left, right[..., :-1]], axis=-1)

@@ -1,0 +1,35 @@
+"""Local contrast against local noise: whether there is anything to judge, and how fine it is."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+CELL = 4
+_WINDOW = 9  # in cells
+_LEAST_RATIO = 3.0  # of contrast to noise, as variances. White noise gives 1.0 ± 0.2.
+_LEAST_CONTRAST = 0.004**2  # about one level in 255
+
+
+def contrast_planes(image: Tensor) -> Tensor:
+    """Return three planes with a value for each cell of a ``(1, colours, y, x)`` image.
+
+    The first is positive where there is structure. The others are the variances, less that of
+    the noise, of details about 4 and about 30 pixels in size.
+    """
+    height, width = image.shape[-2:]
+    grey = image.mean(1, keepdim=True).clamp_(-1e3, 1e3)
+    grey = functional.pad(grey, (0, -width % CELL, 0, -height % CELL), "replicate")
+    rows = grey[..., ::2, :] + grey[..., 1::2, :]
+    quarters = (rows[..., ::2] + rows[..., 1::2]) / CELL**2
+    a, b, c, d = functional.pixel_unshuffle(quarters, 2).chunk(4, dim=1)
+    # Of a cell's Haar coefficients the diagonal holds least of the scene, and as much of the noise.
+    means, noise = a + b + c + d, (a - b - c + d).square()
+    fine = ((a + b - c - d).square() + (a - b + c - d).square()) / 2
+    coarse = (means - _local_mean(means)).square()
+    excess = _local_mean(coarse - _LEAST_RATIO * noise) - _LEAST_CONTRAST
+    return torch.cat([excess, fine - noise, coarse - noise], 1)
+
+
+def _local_mean(maps: Tensor) -> Tensor:
+    padded = functional.pad(maps, (_WINDOW // 2,) * 4, "replicate")
+    return functional.avg_pool2d(functional.avg_pool2d(padded, (_WINDOW, 1), 1), (1, _WINDOW), 1)

@@ -1,0 +1,81 @@
+"""PM-Net as the pipeline runs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_restore.algorithms.pm_net.focus import Totals, focus_rows
+from napari_restore.attachments import BLURRED, Weights
+from napari_restore.contract import Findings, Footprint, Labels, Map, Pixels, Row, Sample, Task
+from napari_restore.params import Advanced, Range
+
+if TYPE_CHECKING:
+    from napari_restore.algorithms.pm_net.network import Network
+
+_TILE = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class PMNet(Map["Network"]):
+    """Map where an image is blurred, and find the best-focused plane of a stack.
+
+    Parameters
+    ----------
+    threshold
+        The probability of blur above which a pixel is labelled as blurred.
+    weights
+        A network that `napari-restore train pm-net` wrote, in place of the shipped one.
+    device
+        Where to compute. With auto, that is a GPU if there is one.
+    """
+
+    name: ClassVar[str] = "pm-net"
+    title: ClassVar[str] = "PM-Net"
+    label_names: ClassVar[tuple[str, ...]] = ("empty", "sharp", "blurred")
+
+    threshold: Annotated[float, Range(0, 1)] = 0.5
+    weights: Annotated[Weights | None, Advanced()] = None
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Advanced()] = "auto"
+
+    def fit(self, sample: Sample, task: Task) -> "Network":
+        from napari_restore.algorithms.pm_net.loading import running_network
+        from napari_restore.numerics.devices import chosen_device
+
+        return running_network(self.weights, chosen_device(self.device))
+
+    def findings(self, fit: "Network", sample: Sample) -> Findings:
+        return Findings({})
+
+    def footprint(self, fit: "Network") -> Footprint:
+        return Footprint(halo=(fit.reach,) * 2, tile=(_TILE,) * 2, align=fit.grid)
+
+    def apply(self, tile: Pixels, fit: "Network", task: Task) -> Pixels:
+        """Return the probability of blur, then the three planes of `contrast_planes`."""
+        import torch
+
+        from napari_restore.algorithms.pm_net.contrast import CELL, contrast_planes
+        from napari_restore.algorithms.pm_net.network import enlarged
+        from napari_restore.numerics.devices import computing
+
+        with computing(task):
+            image = torch.from_numpy(tile[None]).to(fit.gain.device)
+            contrast = enlarged(contrast_planes(image), CELL, image)
+            task.report(0.1)
+            return torch.cat([fit.probability(image), contrast], 1)[0].cpu().numpy()
+
+    def labels(self, restored: Pixels, fit: "Network") -> Labels:
+        probability, structure = restored[:2]
+        labels: Labels = (structure > 0) * (np.uint8(1) + (probability > self.threshold))
+        return labels
+
+    def tally(self, planes: Pixels, labels: Labels) -> NDArray[np.float64]:
+        judged = labels > 0
+        count, blurred = (int(np.count_nonzero(each)) for each in (judged, labels == BLURRED))
+        sums = (float((planes[n] * judged).sum()) for n in (0, 2, 3))
+        return np.array(Totals(labels.size - count, count - blurred, blurred, *sums), np.float64)
+
+    def rows(self, tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
+        return focus_rows(tallies)
