@@ -1,7 +1,31 @@
-"""Image files."""
+"""Image files. The library of each format is imported when the format is first used."""
 
-from napari_restore.io.header import Header
-from napari_restore.io.reading import TIFF_SUFFIXES, read, read_tiff_header
-from napari_restore.io.writing import check_writable, write
+from napari_restore.io.drafts import Draft, drafting, write
+from napari_restore.io.formats import TIFF_SUFFIXES, images_in, split_name
+from napari_restore.io.header import Affine, Header, Series
+from napari_restore.io.reading import (
+    read,
+    read_recipe,
+    read_series,
+    read_tiff_header,
+    series_count,
+)
+from napari_restore.io.writable import check_writable
 
-__all__ = ["TIFF_SUFFIXES", "Header", "check_writable", "read", "read_tiff_header", "write"]
+__all__ = [
+    "TIFF_SUFFIXES",
+    "Affine",
+    "Draft",
+    "Header",
+    "Series",
+    "check_writable",
+    "drafting",
+    "images_in",
+    "read",
+    "read_recipe",
+    "read_series",
+    "read_tiff_header",
+    "series_count",
+    "split_name",
+    "write",
+]

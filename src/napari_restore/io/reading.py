@@ -1,142 +1,116 @@
-"""Reading TIFF, PNG and JPEG files."""
+"""Reading any image file."""
 
-import math
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 
-from napari_restore.io.header import Header
+from napari_restore.contract import Window
+from napari_restore.io.errors import while_reading
+from napari_restore.io.formats import is_zarr, reader_for
+from napari_restore.io.header import Header, Series
+from napari_restore.io.lazy import LazyArray, is_large
 from napari_restore.params import RestoreError
-
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
-
-_MICROMETRES = {"pm": 1e-6, "å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_MICROMETRES |= dict.fromkeys(("µm", "μm", "um", "\\u00b5m", "micron", "micrometer"), 1.0)
-_MICROMETRES |= {"nanometer": 1e-3, "millimeter": 1e3, "centimeter": 1e4, "meter": 1e6}
-_MICROMETRES |= {"inch": 25400}
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
+from napari_restore.pipeline.source import Array
 
 
-def read(path: Path, series: int | None = None) -> tuple[NDArray[Any], Header]:
-    """Read an image file.
+def read(path: Path, series: int | None = None) -> tuple[Array, Header]:
+    """Read an image at full resolution and in real units.
 
     Parameters
     ----------
     path
-        A TIFF, PNG or JPEG file.
+        An image file, a Zarr store, or a folder of DICOM slices.
     series
-        Which image to take from a TIFF file that holds several, counted from 0.
+        Which image to take from a file that holds several, counted from 0.
+
+    Returns
+    -------
+    pixels
+        A NumPy array, or for Zarr and large files an array that reads what is sliced from it.
+        That one can be shared between threads, and sent to processes that see the same path.
+    header
+        The axes and calibration.
 
     Raises
     ------
     RestoreError
         If the file cannot be read, or holds several images and none is chosen.
     """
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise RestoreError(f"{path} is not a file; check the path.")
-    if suffix not in (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg"):
-        raise RestoreError(f"{path} is not a TIFF, PNG or JPEG file; convert it to TIFF.")
-    try:
-        return _read_tiff(path, series) if suffix in TIFF_SUFFIXES else _read_picture(path)
-    except RestoreError:
-        raise
-    except Exception as error:  # decoders raise every kind of error on a damaged file
+    found = read_series(path, series)
+    return found.levels[0], found.header
+
+
+def read_series(path: Path, series: int | None = None) -> Series:
+    """Read an image as `read` does, together with the lower resolutions that the file holds."""
+    count, index = series_count(path), series or 0
+    if (series is None and count > 1) or not 0 <= index < count:
         raise RestoreError(
-            f"{path} cannot be read ({error}); check that it is a complete {suffix} image."
-        ) from error
+            f"{path} holds {count} separate image(s); choose one with --series, "
+            f"from 0 to {count - 1}."
+        )
+    with while_reading(path):
+        found = reader_for(path).open_series(path, index)
+        levels: list[Array] = [
+            _FileArray(level, path, index, n) for n, level in enumerate(found.levels)
+        ]
+        header = replace(found.header, shape=levels[0].shape, dtype=levels[0].dtype)
+        if np.dtype(header.dtype).kind not in "buif":
+            raise RestoreError(
+                f"{path} holds values of type {header.dtype}; save real intensities instead."
+            )
+        if not is_large(header.nbytes) and not is_zarr(path):
+            levels = [np.ascontiguousarray(level) for level in levels]
+    return Series(levels, header)
+
+
+def series_count(path: Path) -> int:
+    """Count the separate images in a file, a Zarr store or a DICOM folder: at least one."""
+    with while_reading(path):
+        count = reader_for(path).series_count(path)
+    if count == 0:
+        raise RestoreError(f"{path} cannot be read (it holds no image); check that it is complete.")
+    return count
+
+
+def read_recipe(path: Path) -> dict[str, Any] | None:
+    """Return the recipe in a result file, or None if the image is not one of our results."""
+    with while_reading(path):
+        text = reader_for(path).description(path)
+    with suppress(json.JSONDecodeError):  # other programs keep prose in the same place
+        recipe = json.loads(text or "")
+        if isinstance(recipe, dict) and "steps" in recipe:
+            return recipe
+    return None
 
 
 def read_tiff_header(path: Path) -> Header:
-    """Describe the first image of a TIFF file without reading its pixels."""
-    with tifffile.TiffFile(path) as tiff:
-        return _header(tiff, 0)
+    """Describe the first image of a TIFF file as it is stored, without reading its pixels."""
+    from napari_restore.io.tiff_reader import stored_header
+
+    with while_reading(path):
+        return stored_header(path)
 
 
-def _read_picture(path: Path) -> tuple[NDArray[Any], Header]:
-    if path.suffix.lower() == ".png":
-        pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow cuts 16-bit colour to 8 bits
-    else:
-        import imageio.v3 as iio
+class _FileArray(LazyArray):
+    """A level that explains its failures, and that other processes open for themselves."""
 
-        pixels = iio.imread(path, plugin="pillow", rotate=True)
-    return pixels, Header(pixels.shape, "YXS"[: pixels.ndim], pixels.dtype)
+    def __init__(self, level: Array, path: Path, series: int, number: int) -> None:
+        def read_window(window: Window) -> NDArray[Any]:
+            with while_reading(path):
+                return np.asarray(level[window])
 
+        super().__init__(level.shape, level.dtype, read_window)
+        self._address = path.absolute(), series, number
 
-def _read_tiff(path: Path, series: int | None) -> tuple[NDArray[Any], Header]:
-    with tifffile.TiffFile(path) as tiff:
-        count = len(tiff.series)
-        if count == 0:
-            raise ValueError("it holds no image")
-        if (series is None and count > 1) or not 0 <= (series or 0) < count:
-            raise RestoreError(
-                f"{path} holds {count} separate image(s); choose one with --series, "
-                f"from 0 to {count - 1}."
-            )
-        header = _header(tiff, series or 0)
-        # tifffile makes do with what is left of a cut-off stack, and only logs it.
-        promised = (tiff.imagej_metadata or {}).get("images", 0)
-        if math.prod(header.shape) < promised * tiff.pages.first.size // _samples(header):
-            raise ValueError("planes are missing")
-        pixels, imagej = tiff.series[series or 0].asarray(), tiff.imagej_metadata or {}
-    if imagej.get("cf") == 0:  # ImageJ's straight-line calibration, which also stores signed data
-        pixels = imagej.get("c0", 0) + imagej.get("c1", 1) * pixels.astype(np.float32)
-    return pixels, replace(header, dtype=pixels.dtype)
+    def __reduce__(self) -> tuple[Callable[..., Array], tuple[Path, int, int]]:
+        return _reopened, self._address
 
 
-def _samples(header: Header) -> int:
-    return header.shape[header.axes.index("S")] if "S" in header.axes else 1
-
-
-def _header(tiff: tifffile.TiffFile, index: int) -> Header:
-    series = tiff.series[index]
-    page, axes = series.keyframe, series.axes
-    # Samples that are neither colours nor grey with alpha are channels.
-    is_grey = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.MINISWHITE)
-    if is_grey and not (page.samplesperpixel == 2 and any(page.extrasamples)):
-        axes = axes.replace("S", "Q" if "C" in axes else "C")
-    steps = {a: step for a, step in _steps(tiff, index).items() if 0 < step < math.inf}
-    return Header(series.shape, axes, series.dtype, steps)
-
-
-def _steps(tiff: tifffile.TiffFile, index: int) -> dict[str, float]:
-    """Return the calibration. A step that the file does not state is 0."""
-    series = tiff.series[index]
-    if series.kind == "ome" and tiff.ome_metadata:
-        images = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]
-        return _ome_steps((images[index] if isinstance(images, list) else images)["Pixels"])
-    if tiff.shaped_metadata and "PhysicalSizeX" in tiff.shaped_metadata[index]:
-        return _ome_steps(tiff.shaped_metadata[index])
-    imagej = tiff.imagej_metadata or {}
-    # Dots per inch are a print setting, not a calibration.
-    in_centimetres = series.keyframe.resolutionunit == tifffile.RESUNIT.CENTIMETER
-    unit = imagej.get("unit", "cm" if in_centimetres else "")
-    x, y = series.keyframe.resolution
-    return {
-        "X": _micrometres(1 / x if x else 0, unit),
-        "Y": _micrometres(1 / y if y else 0, imagej.get("yunit", unit)),
-        "Z": _micrometres(
-            imagej.get("spacing", int("Z" in series.axes and bool(imagej))),
-            imagej.get("zunit", unit),
-        ),
-        "T": imagej.get("finterval", 0) * _SECONDS.get(imagej.get("tunit", "s"), 0),
-    }
-
-
-def _ome_steps(pixels: dict[str, Any]) -> dict[str, float]:
-    steps = {
-        a: _micrometres(pixels.get(f"PhysicalSize{a}", 0), pixels.get(f"PhysicalSize{a}Unit", "µm"))
-        for a in "ZYX"
-    }
-    seconds = _SECONDS.get(pixels.get("TimeIncrementUnit", "s"), 0)
-    return steps | {"T": float(pixels.get("TimeIncrement", 0)) * seconds}
-
-
-def _micrometres(length: float, unit: str) -> float:
-    name = str(unit).lower().removesuffix("s").replace("metre", "meter")
-    return abs(float(length)) * _MICROMETRES.get(name, 0)
+def _reopened(path: Path, series: int, number: int) -> Array:
+    return read_series(path, series).levels[number]

@@ -1,0 +1,157 @@
+"""Which paths are images, and which module handles each."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from napari_restore.io.errors import while_reading
+from napari_restore.io.header import Header, Series
+from napari_restore.params import RestoreError
+from napari_restore.pipeline.source import Array
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
+_VENDOR_PLUGINS = {
+    ".czi": "bioio-czi",
+    ".nd2": "bioio-nd2",
+    ".lif": "bioio-lif",
+    **dict.fromkeys((".dv", ".r3d"), "bioio-dv"),
+    **dict.fromkeys(
+        (".oib", ".oif", ".oir", ".vsi", ".ims", ".zvi", ".ics", ".lof"), "bioio-bioformats"
+    ),
+}
+_READERS = {
+    **dict.fromkeys(TIFF_SUFFIXES, "tiff_reader"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg"), "picture_reader"),
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti_reader"),
+    **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom_reader"),
+    **dict.fromkeys(_VENDOR_PLUGINS, "vendor_reader"),
+}
+_WRITERS = {
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf8"), "tiff_writer"),
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti_writer"),
+    ".zarr": "zarr_writer",
+    ".png": "png_writer",
+}
+_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+
+
+class Reader(Protocol):
+    """What the module that reads a format provides."""
+
+    def series_count(self, path: Path) -> int:
+        """Count the separate images."""
+
+    def open_series(self, path: Path, index: int) -> Series:
+        """Return one of them, in real units."""
+
+    def description(self, path: Path) -> str | None:
+        """Return the text in the place where the format's writer puts the recipe."""
+
+
+class Writer(Protocol):
+    """What the module that writes a format provides."""
+
+    def objection(self, header: Header) -> str | None:
+        """Say why the format cannot hold such an image, and what to do."""
+
+    def save(self, path: Path, pixels: Array, header: Header, recipe: str, labels: bool) -> None:
+        """Write pixels of the header's type, reading each of them once."""
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """Split a name into stem and suffix. ``.ome.tif`` and ``.nii.gz`` count as one suffix.
+
+    What follows the last dot of a folder's name or of a DICOM UID is no suffix.
+    """
+    name, suffix = path.name, _suffix(path)
+    if suffix not in (*_READERS, *_WRITERS):
+        return (name, "") if path.is_dir() or suffix[1:].isdigit() else (path.stem, path.suffix)
+    length = len(suffix) + len(".ome") * name.lower().endswith(f".ome{suffix}")
+    return name[:-length], name[-length:]
+
+
+def images_in(folder: Path) -> list[Path]:
+    """Return the images directly in a folder, sorted, without hidden files and drafts.
+
+    A Zarr store is one image, and so is a folder with DICOM slices. If `folder` itself is
+    either, it stands in the list for its slices.
+    """
+    with while_reading(folder):
+        if is_zarr(folder):
+            return [folder]
+        found = {entry: _reader_name(entry) for entry in visible_entries(folder)}
+        slices = [e for e, name in found.items() if name == "dicom_reader" and e.is_file()]
+        images = [entry for entry, name in found.items() if name]
+        if len(slices) > 1 and _dicom().has_stacks(slices):
+            return [folder, *sorted(set(images) - set(slices))]
+        return images
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """List a folder in order. Drafts are hidden like other files that start with a dot."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def is_zarr(path: Path) -> bool:
+    """Tell whether a path is a Zarr array or group, whatever its name."""
+    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+
+
+def is_dicom(path: Path) -> bool:
+    """Tell whether a path is a DICOM file. Scanners often give them no suffix."""
+    if _suffix(path) in _READERS:
+        return _READERS[_suffix(path)] == "dicom_reader" and path.is_file()
+    from pydicom.misc import is_dicom as has_preamble
+
+    return path.is_file() and path.name.upper() != "DICOMDIR" and has_preamble(path)
+
+
+def vendor_plugin(path: Path) -> str:
+    """Return the package that lets bioio read a vendor's file."""
+    return _VENDOR_PLUGINS[_suffix(path)]
+
+
+def reader_for(path: Path) -> Reader:
+    """Return the module that reads `path`, or raise `RestoreError`."""
+    if not path.exists():
+        raise RestoreError(f"{path} does not exist; check the path.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise RestoreError(f"{path} cannot be read (it is empty); copy or export it again.")
+    if name := _reader_name(path):
+        return cast(Reader, import_module(f"{__package__}.{name}"))
+    if path.is_dir():
+        raise RestoreError(
+            f"{path} is a folder, but neither a Zarr store nor a DICOM series; name an image in it."
+        )
+    raise RestoreError(
+        f"{path} is not a TIFF, PNG, JPEG, Zarr, DICOM or NIfTI image; convert it to TIFF."
+    )
+
+
+def writer_for(path: Path) -> Writer:
+    """Return the module that writes `path`, or raise `RestoreError`."""
+    if _suffix(path) not in _WRITERS:
+        raise RestoreError(
+            f"{path} has no format that can be written; "
+            "end the name with .ome.tif, .ome.zarr, .nii.gz or .png."
+        )
+    return cast(Writer, import_module(f"{__package__}.{_WRITERS[_suffix(path)]}"))
+
+
+def _suffix(path: Path) -> str:
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def _reader_name(path: Path) -> str | None:
+    try:
+        if not path.is_dir():
+            return "dicom_reader" if is_dicom(path) else _READERS.get(_suffix(path))
+        if is_zarr(path) or _suffix(path) == ".zarr":
+            return "zarr_reader"
+        return "dicom_reader" if any(map(is_dicom, visible_entries(path))) else None
+    except PermissionError:  # such as lost+found, which must not stop a batch
+        return None
+
+
+def _dicom():  # type: ignore[no-untyped-def]
+    return import_module(f"{__package__}.dicom_series")
