@@ -19,7 +19,7 @@ from napari_restore.params import Attachment, RestoreError
 BLURRED = 2
 """The label of blurred pixels in a blur map."""
 
-_MOST_EMBEDDED_BYTES = 2**20
+_MOST_EMBEDDED_BYTES = 1_500_000
 _MOST_WEIGHT_BYTES = 2**28
 _NAMED = "TCZYX"
 
@@ -73,10 +73,33 @@ class Picture(Attachment):
             return cls(value)
         if "values" not in value:
             raise RestoreError(f"The {cls.__name__} was too large for the recipe; pass it again.")
-        shape = value["shape"]
-        packed = base64.b64decode(value["values"])
-        raw = zlib.decompressobj().decompress(packed, 4 * math.prod(shape))
-        return cls(np.frombuffer(raw, "<f4").reshape(shape), value["axes"], value["spacing"])
+        try:
+            shape, packed = value["shape"], base64.b64decode(value["values"])
+            raw = zlib.decompressobj().decompress(packed, min(4 * math.prod(shape), 2**31))
+            return cls(np.frombuffer(raw, "<f4").reshape(shape), value["axes"], value["spacing"])
+        except (AttributeError, KeyError, TypeError, ValueError, zlib.error) as error:
+            raise RestoreError(f"The {cls.__name__} in the recipe is damaged ({error}).") from None
+
+    @classmethod
+    def labelled(cls, values: NDArray[Any], axes: str, steps: Mapping[str, float]) -> Self:
+        """Return what a file or a layer holds, given its axes and its steps by letter.
+
+        Colours are averaged. Where only Y and X have steps, those are kept.
+        """
+        if "S" in axes:
+            samples = np.moveaxis(values, axes.index("S"), 0)
+            values, axes = (
+                samples[: 3 if len(samples) > 2 else 1].mean(axis=0),
+                axes.replace("S", ""),
+            )
+        for letters in ("ZYX", "YX"):
+            if all(a in steps for a in axes if a in letters):
+                return cls(values, axes, [steps[a] for a in axes if a in letters])
+        return cls(values, axes)
+
+    def packed(self) -> str:
+        """Return the values as text: little-endian float32, through zlib and base64."""
+        return base64.b64encode(zlib.compress(self.values.astype("<f4").tobytes(), 1)).decode()
 
     @cached_property
     def _description(self) -> dict[str, Any]:
@@ -88,10 +111,9 @@ class Picture(Attachment):
             "sha256": hashlib.sha256(raw).hexdigest(),
         }
         # A mask packs to next to nothing; measured values hardly pack at all.
-        if self.values.dtype == bool or len(raw) <= 2 * _MOST_EMBEDDED_BYTES:
-            packed = zlib.compress(raw, 1)
-            if len(packed) <= _MOST_EMBEDDED_BYTES:
-                described["values"] = base64.b64encode(packed).decode()
+        may_fit = self.values.dtype == bool or len(raw) <= 2 * _MOST_EMBEDDED_BYTES
+        if may_fit and len(packed := self.packed()) <= _MOST_EMBEDDED_BYTES:
+            described["values"] = packed
         return described
 
     def as_json(self) -> dict[str, Any]:

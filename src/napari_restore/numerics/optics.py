@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 
 _RADII_PER_AIRY_RADIUS = 12
 _MOST_SUBPIXELS = 15
+_PINHOLE_POINTS = 16
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,23 @@ class Lens:
 
 def through_pinhole(profiles: Floats, radii: Floats, pinhole_radius: float) -> Floats:
     """Convolve round profiles with a disc."""
-    ring, centre = radii[:, None] + 1e-9, radii + 1e-9
-    cosine = (ring**2 + centre**2 - max(pinhole_radius, 1.5 * radii[1]) ** 2) / (2 * ring * centre)
-    convolved: Floats = profiles @ (ring * np.arccos(cosine.clip(-1, 1)))
-    return convolved
+    # Points of equal area within the disc: rings, and angles over half a turn.
+    rings = pinhole_radius * np.sqrt((np.arange(_PINHOLE_POINTS) + 0.5) / _PINHOLE_POINTS)
+    angles = np.pi * (np.arange(_PINHOLE_POINTS) + 0.5) / _PINHOLE_POINTS
+    distances = abs(np.add.outer(radii, np.outer(rings, np.exp(1j * angles)).ravel()))
+    return _mean_at(profiles, distances / radii[1])
+
+
+def _mean_at(profiles: Floats, places: Floats) -> Floats:
+    """Interpolate each profile at fractional indices, and average over each row of `places`."""
+    count, length = places.shape[1], profiles.shape[1]
+    flat, rows = places.ravel().clip(max=length - 1.001), np.arange(places.size) // count
+    below = flat.astype(int)
+    shares = sparse.coo_array(
+        (np.r_[below + 1 - flat, flat - below], (np.r_[rows, rows], np.r_[below, below + 1])),
+        shape=(len(places), length),
+    )
+    return np.asarray(shares @ profiles.T).T / count
 
 
 def on_pixels(
@@ -106,17 +120,7 @@ def on_pixels(
         np.add.outer(np.arange(far + 1), (np.arange(count) + 0.5) / count - 0.5) * side / step
         for far, count, side in zip(reach, counts, pixel, strict=True)
     )
-    places = np.hypot(down[:, None, :, None], across[None, :, None, :]).ravel()
-    places = places.clip(max=len(radii) - 1.001)
-    below = places.astype(int)
-    pixels = np.arange(places.size) // math.prod(counts)
-    shares = sparse.coo_array(
-        (
-            np.r_[below + 1 - places, places - below],
-            (np.r_[pixels, pixels], np.r_[below, below + 1]),
-        ),
-        shape=(pixels[-1] + 1, len(radii)),
-    )
-    quadrant = (shares.tocsr() @ profiles.T).T.reshape(-1, reach[0] + 1, reach[1] + 1)
-    planes: Floats = np.pad(quadrant, ((0, 0), (reach[0], 0), (reach[1], 0)), "reflect")
-    return planes / math.prod(counts)
+    places = np.hypot(down[:, None, :, None], across[None, :, None, :])
+    quadrant = _mean_at(profiles, places.reshape(-1, math.prod(counts)))
+    planes = quadrant.reshape(-1, reach[0] + 1, reach[1] + 1)
+    return np.pad(planes, ((0, 0), (reach[0], 0), (reach[1], 0)), "reflect")

@@ -77,9 +77,19 @@ class Grid:
 
     def transfer(self, blur: Pixels) -> Spectrum:
         """Return the transfer function of convolution with an odd-sized, centred kernel."""
+        return self.forward(self.wrapped(blur))
+
+    def wrapped(self, blur: Pixels) -> Pixels:
+        """Place an odd-sized, centred kernel around the grid's origin."""
         spread = np.zeros(self.shape, np.float32)
         spread[_around_origin(blur.shape)] = blur
-        return self.forward(spread)
+        return spread
+
+    def periodogram(self, image: Pixels) -> Pixels:
+        """Return the power of a tapered image at each frequency. White noise gives its variance."""
+        taper = reduce(np.multiply, np.ix_(*(np.hanning(n + 2)[1:-1] for n in image.shape)))
+        tapered = (image - np.average(image, weights=taper)) * taper / np.linalg.norm(taper)
+        return power(self.forward(tapered.astype(np.float32)))
 
     def lags(self, spectrum: Spectrum | Pixels, size: int) -> Pixels:
         """Return the `size` × `size` values around the origin of the inverse transform."""

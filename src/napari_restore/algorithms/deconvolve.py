@@ -1,0 +1,115 @@
+"""Deconvolution with a known point spread function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+from napari_restore.attachments import PSF
+from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
+from napari_restore.params import Advanced, Range
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How one image is deconvolved."""
+
+    footprint: Footprint
+    apply: Callable[[Pixels, Task], Pixels]
+    estimates: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deconvolve(Filter[Plan]):
+    """Undo the blur of a known point spread function, in a plane or a volume.
+
+    Parameters
+    ----------
+    psf
+        The image of a point: computed, measured with beads, or found by blind deblurring. It is
+        centred, cleared of background and resampled as needed. It may have one for each channel.
+    solver
+        richardson-lucy suits photon counts on a dark background. regularised suits any plane,
+        and is the solver of blind deblurring. wiener is linear. auto takes richardson-lucy for
+        a volume or where iterations or background is set, and regularised otherwise.
+    iterations
+        Rounds of Richardson-Lucy. More are sharper and noisier. When left out, they stop where
+        the result predicts hidden pixels best.
+    background
+        What a pixel reads without any specimen, for Richardson-Lucy. Estimated when left out.
+    sigma
+        Standard deviation of the noise, in the image's own units. A larger value makes wiener
+        and regularised smoother. Estimated when left out.
+    device
+        Where richardson-lucy and wiener compute. auto takes a GPU if there is one.
+    """
+
+    name: ClassVar[str] = "deconvolve"
+    title: ClassVar[str] = "Deconvolve"
+    fit_share: ClassVar[float] = 0.25
+    volumes_in_turn: ClassVar[bool] = True
+
+    psf: PSF
+    solver: Literal["auto", "richardson-lucy", "regularised", "wiener"] = "auto"
+    iterations: Annotated[int | None, Range(1, 2000)] = None
+    background: Annotated[float | None, Advanced()] = None
+    sigma: Annotated[float | None, Range(0), Advanced()] = None
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Advanced()] = "auto"
+
+    @property
+    def joint_axes(self) -> str:
+        is_planar = self.psf.values.ndim == 2 or set(self.psf.axes or "Q") <= set("TCYX")
+        return "" if is_planar else "Z"
+
+    @property
+    def assumed_role(self) -> str:
+        return "Z" if self.psf.has_depth else ""
+
+    def fit(self, sample: Sample, task: Task) -> Plan:
+        from napari_restore.numerics import inversion
+        from napari_restore.numerics.noise.estimate import noise_model
+        from napari_restore.numerics.psf.repair import repaired
+
+        shape = sample.shape[1:]
+        psf, repairs = repaired(*sample.part(self.psf), shape, sample.steps)
+        psf = psf.reshape((1,) * (len(shape) - psf.ndim) + psf.shape)
+        footprint, solver = inversion.footprint(psf, shape), self._solver(psf)
+        estimates: dict[str, Any] = {"solver": solver}
+        if repairs:
+            estimates["psf_repairs"] = "; ".join(repairs)
+        if psf.size == 1 or not sample.crops():
+            return Plan(footprint, lambda tile, task: tile, estimates)
+        noise = noise_model(sample, self.sigma)
+        sigma = min(noise.sigma * max(noise.levels, default=0), 1e3)
+        estimates["sigma"] = noise.sigma * sample.scale
+        if solver == "regularised":
+            from napari_restore.numerics.deconvolution import deconvolve
+
+            return Plan(
+                footprint,
+                lambda tile, task: np.stack([deconvolve(c, psf, sigma, 1.0, task) for c in tile]),
+                estimates,
+            )
+        if solver == "wiener":
+            plan = inversion.wiener(sample, psf, sigma, self.device)
+        else:
+            plan = inversion.richardson_lucy(
+                sample, psf, noise, task, self.iterations, self.background, self.device
+            )
+        return Plan(footprint, plan.apply, estimates | plan.estimates | {"device": plan.device})
+
+    def _solver(self, psf: Pixels) -> str:
+        if self.solver != "auto":
+            return self.solver
+        is_asked_for = self.iterations is not None or self.background is not None
+        return "richardson-lucy" if psf.ndim > 2 or is_asked_for else "regularised"
+
+    def findings(self, fit: Plan, sample: Sample) -> Findings:
+        return Findings({k: str(v) if k == "device" else v for k, v in fit.estimates.items()})
+
+    def footprint(self, fit: Plan) -> Footprint:
+        return fit.footprint
+
+    def apply(self, tile: Pixels, fit: Plan, task: Task) -> Pixels:
+        return fit.apply(tile, task)

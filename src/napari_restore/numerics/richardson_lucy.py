@@ -1,0 +1,197 @@
+"""Accelerated Richardson-Lucy deconvolution, with a background and an unknown boundary."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch import Tensor
+
+from napari_restore.contract import Pixels, Sample, Task
+from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.noise.model import NoiseModel
+
+MOST_ROUNDS = 200
+
+_BLOCK = 4
+_HELD_OUT = 0.06
+_TINY = 1e-7
+# Voxels of the margin that shed less of their light on the image than this stay as they are.
+_LEAST_SENSITIVITY = 1e-3
+# By the number of dimensions. With less, the start rings at the border, and that never heals.
+_START_SMOOTHING = {2: 2.0, 3: 0.7}
+_START_FLOOR = 0.3
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Intensities that the model needs, in the units of the tiles.
+
+    Attributes
+    ----------
+    background
+        What a pixel reads without any specimen. The scene is the light above it.
+    zero
+        What a pixel reads without any light. Noise grows from here.
+    sigma
+        The typical standard deviation of the noise.
+    """
+
+    background: float
+    zero: float
+    sigma: float
+
+    @classmethod
+    def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
+        """Measure the levels. A `background` in the user's units is taken as it is."""
+        crops = sample.crops()
+        darkest = min((float(c.variances[0]) ** 0.5 for c in noise.curves), default=0.0)
+        lowest = min((float(np.fmin.reduce(crop, None)) for crop in crops), default=0.0)
+        if background is not None:
+            level = (background - sample.offset) / sample.scale
+        else:
+            level = _background(crops, darkest, lowest)
+            for curve in noise.curves:
+                if curve.gain > 0:  # photon noise ends where there is no light
+                    unlit = curve.levels[0] - curve.variances[0] / curve.gain
+                    level = max(level, min(float(unlit), lowest))
+            if sample.offset + sample.scale * lowest > -1e-6 * sample.scale:
+                level = max(level, -sample.offset / sample.scale)
+        return cls(
+            level, max(min(lowest, level - darkest), level - 5 * darkest) - 1e-4, noise.sigma
+        )
+
+
+def _background(crops: list[Pixels], sigma: float, lowest: float) -> float:
+    """Return the level of a dark plateau, or one well below the darkest part if that is a slope.
+
+    Dark objects and haze are slopes, and sharpening takes them lower than any pixel.
+    """
+    means = [_block_means(crop).ravel() for crop in crops]
+    known = np.concatenate([[], *(values[~np.isnan(values)] for values in means)])
+    if known.size < 16:
+        return lowest - 1
+    low, common = np.quantile(known, (0.001, 0.15))
+    noise = sigma / _BLOCK
+    return float(min(low + 3 * noise, common + noise) - 2 * max(common - low - 2.5 * noise, 0))
+
+
+def _block_means(crop: Pixels) -> Pixels:
+    height, width = (n - n % _BLOCK for n in crop.shape[1:])
+    rows = sum(crop[:, n:height:_BLOCK, :width] for n in range(_BLOCK))
+    return np.asarray(sum(np.asarray(rows)[..., n::_BLOCK] for n in range(_BLOCK)) / _BLOCK**2)
+
+
+def restored(
+    image: Pixels, psf: Pixels, levels: Levels, rounds: int, device: torch.device, task: Task
+) -> Pixels:
+    """Return a plane or a volume after so many rounds."""
+    convolver = Convolver(image - np.float32(levels.zero), psf, device, narrow=True)
+    solver = _Solver(convolver, levels, None)
+    for done in range(rounds):
+        task.report(done / rounds)
+        solver.step()
+    return convolver.observed(solver.unbiased()) + np.float32(levels.background)
+
+
+def best_rounds(
+    image: Pixels, psf: Pixels, levels: Levels, grain: int, device: torch.device, task: Task
+) -> int:
+    """Return the number of rounds after which hidden pixels are predicted best.
+
+    A hidden pixel takes a block of `grain` pixels a side with it, so that neighbours which share
+    its noise do not give it away.
+    """
+    scored = np.random.default_rng(0).random(image.shape, np.float32) < _HELD_OUT / grain**2
+    hidden = ndimage.maximum_filter(scored, grain) if grain > 1 else scored
+    convolver = Convolver(image - np.float32(levels.zero), psf, device, narrow=True)
+    places = convolver.tensor(np.ravel_multi_index(np.nonzero(scored), convolver.grid.shape))
+    counts = np.maximum(image[scored] - levels.zero, 0, dtype=np.float64)
+    solver, best, least = _Solver(convolver, levels, hidden), 1, math.inf
+    for done in range(1, MOST_ROUNDS + 1):
+        task.report(done / (done + 30))
+        means = solver.step().view(-1)[places].cpu().numpy().astype(np.float64)
+        surprise = np.sum(means - counts * np.log(means))
+        if surprise < least:
+            best, least = done, surprise
+        if done >= 1.25 * best + 8:
+            break
+    return best
+
+
+class _Solver:
+    """The scene above the background, on the whole grid.
+
+    The momentum follows Nesterov's fixed schedule. It is as fast as that of Biggs and Andrews,
+    and the same in every tile, so tiles converge alike.
+    """
+
+    def __init__(
+        self, convolver: Convolver, levels: Levels, hidden: NDArray[np.bool_] | None
+    ) -> None:
+        self._convolver, self._background = convolver, levels.background - levels.zero
+        self._mirrored = convolver.transfer.conj().resolve_conj()
+        seen = torch.zeros_like(convolver.extended)
+        seen[convolver.grid.observed] = 1 if hidden is None else convolver.tensor(~hidden)
+        self._counts = convolver.extended.clamp(min=0).mul_(seen)
+        sensitivity = convolver.filtered(seen, self._mirrored)
+        self._weight = sensitivity.clamp(min=_LEAST_SENSITIVITY).reciprocal_()
+        self._inertia = sensitivity.mul_(self._weight).neg_().add_(1)
+        if hidden is not None:
+            _conceal(convolver, self._counts, seen)
+        self._scene = _start(convolver, self._mirrored, levels)
+        self._guess, self._scratch, self._done = self._scene.clone(), seen, 0
+
+    def step(self) -> Tensor:
+        """Do one round, and return the image that it expected to see."""
+        expected = self._expected(self._guess)
+        ratio = torch.div(self._counts, expected, out=self._scratch)
+        factor = self._convolver.filtered(ratio, self._mirrored)
+        torch.addcmul(self._inertia, factor, self._weight, out=factor)
+        scene = self._guess.mul_(factor).clamp_(min=_TINY)
+        self._done += 1
+        self._guess = self._scene.lerp_(scene, 1 + self._done / (self._done + 3)).clamp_(min=_TINY)
+        self._scene = scene
+        return expected
+
+    def unbiased(self) -> Tensor:
+        """Return the scene plus the blurred residual.
+
+        A scene that cannot be negative gains light from the noise of the background. This takes
+        that light away again.
+        """
+        inside, residual = self._convolver.grid.observed, self._scratch.zero_()
+        residual[inside] = (self._convolver.extended - self._expected(self._scene))[inside]
+        return self._scene.addcmul_(
+            self._convolver.filtered(residual, self._mirrored), self._weight
+        )
+
+    def _expected(self, scene: Tensor) -> Tensor:
+        blurred = self._convolver.filtered(scene, self._convolver.transfer)
+        return blurred.clamp_(min=0).add_(self._background)
+
+
+def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor) -> None:
+    """Replace the hidden pixels of the image by the mean of those around them."""
+    near = convolver.tensor(np.exp(-convolver.grid.laplacian / 2))
+    mean = convolver.filtered(counts, near) / convolver.filtered(seen, near).clamp_(min=1e-4)
+    inside = convolver.grid.observed
+    convolver.extended[inside] = torch.where(seen > 0, counts, mean)[inside]
+
+
+def _start(convolver: Convolver, mirrored: Tensor, levels: Levels) -> Tensor:
+    """Return a cautious Wiener estimate, which saves about ten rounds.
+
+    A voxel at 0 would stay there, so each keeps a share of the light around it.
+    """
+    spectrum = convolver.spectrum(convolver.extended - (levels.background - levels.zero))
+    laplacian = convolver.grid.laplacian
+    penalty = (laplacian + 0.02) * np.float32(
+        _START_SMOOTHING[laplacian.ndim] * (levels.sigma + 0.002)
+    )
+    penalty.flat[0] = 0
+    sharp = convolver.inverse(convolver.inverse_filter(penalty).mul_(spectrum))
+    around = convolver.inverse(spectrum.mul_(mirrored)).clamp_(min=0.1 * levels.sigma + 1e-4)
+    return torch.maximum(sharp, around.mul_(_START_FLOOR), out=sharp)

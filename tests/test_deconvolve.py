@@ -1,0 +1,211 @@
+"""Deconvolution with a known PSF, and what is done to the PSF first."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
+from scipy.signal import fftconvolve
+
+import napari_restore as nr
+from napari_restore.contract import Task
+from napari_restore.numerics import blurs, devices, richardson_lucy
+from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.metrics import psnr
+from napari_restore.numerics.psf.repair import repaired
+
+SOLVERS = ["richardson-lucy", "regularised", "wiener"]
+
+
+def gaussian(sigmas, reach):
+    psf = ndimage.gaussian_filter(np.pad(np.ones((1,) * len(sigmas)), reach), sigmas)
+    return psf / psf.sum()
+
+
+PSF = gaussian((2.0, 1.4, 1.4), 8)
+
+
+@pytest.fixture(scope="module")
+def scene():
+    """A crop of a larger volume of beads on a background of 20 photons: noisy, then true."""
+    rng = np.random.default_rng(0)
+    points = np.zeros((40, 80, 80))
+    points[*rng.integers(0, points.shape, (150, 3)).T] = rng.uniform(2e4, 6e4, 150)
+    truth, crop = ndimage.gaussian_filter(points, 1.1) + 20, np.s_[8:-8, 8:-8, 8:-8]
+    return rng.poisson(fftconvolve(truth, PSF, "same")[crop]).astype(float), truth[crop]
+
+
+def restored(image, psf=PSF, axes="ZYX", spacing=None, **parameters):
+    return nr.run(image, nr.Deconvolve(psf=psf, **parameters), axes=axes, spacing=spacing)
+
+
+def found(result):
+    return result.recipe["steps"][0]["estimates"][0]
+
+
+def gain(image, scene):
+    return psnr(image, scene[1], 1) - psnr(*scene, 1)
+
+
+@pytest.mark.parametrize(("solver", "least"), [("auto", 8), ("regularised", 2), ("wiener", 1.5)])
+def test_a_crop_is_restored_and_keeps_its_light(scene, solver, least):
+    image = restored(scene[0], solver=solver).image
+    assert gain(image, scene) > least
+    assert (image - 20).sum() == pytest.approx((scene[1] - 20).sum(), rel=0.03)
+
+
+def test_the_estimates_reproduce_the_result_and_are_near_the_best(scene):
+    result = restored(scene[0])
+    rounds, background = found(result)["iterations"], found(result)["background"]
+    assert background == pytest.approx(20, abs=1.5)
+    assert_allclose(restored(scene[0], iterations=rounds).image, result.image, atol=0.01)
+    others = [
+        gain(restored(scene[0], iterations=n).image, scene) for n in (rounds // 3, 3 * rounds)
+    ]
+    assert gain(result.image, scene) > max(others) - 0.5
+
+
+def test_a_round_is_richardson_and_lucys_update(rng):
+    image, psf = rng.uniform(1, 2, (9, 12)).astype("f4"), blurs.shake(4, rng)
+    convolver = Convolver(image, psf, torch.device("cpu"), narrow=False)
+    solver = richardson_lucy._Solver(convolver, richardson_lucy.Levels(0.5, 0, 0.1), None)
+    before, seen = solver._scene.numpy().copy(), np.zeros(convolver.grid.shape)
+    seen[:9, :12] = 1
+    expected = ndimage.convolve(before, psf, mode="wrap") + 0.5
+    ratio = ndimage.correlate(seen * convolver.extended.numpy() / expected, psf, mode="wrap")
+    update = before * ratio / np.maximum(ndimage.correlate(seen, psf, mode="wrap"), 1e-9)
+    solver.step()
+    assert_allclose(solver._scene.numpy()[:9, :12], update[:9, :12], rtol=1e-4)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_signed_data_and_dark_detail_are_restored_up_to_the_border(photograph, rng, solver):
+    psf, truth = blurs.disc(3), 8 * photograph - 1000
+    blurred = fftconvolve(truth, psf, "valid") + rng.normal(0, 8, (248, 248))
+    truth = truth[4:-4, 4:-4]
+    image = restored(blurred, psf, "YX", solver=solver).image
+    assert gain(image, (blurred, truth)) > 2.5
+    rim = np.pad(np.zeros((240, 240), bool), 4, constant_values=True)
+    assert gain(image[rim], (blurred[rim], truth[rim])) > 0
+    assert image.mean() == pytest.approx(truth.mean(), abs=3)
+
+
+def test_tiles_leave_no_seam(scene, monkeypatch):
+    whole, footprint = restored(scene[0], iterations=20).image, nr.Deconvolve.footprint
+    monkeypatch.setattr(
+        nr.Deconvolve, "footprint", lambda *a: dataclasses.replace(footprint(*a), tile=(12, 32, 32))
+    )
+    assert np.abs(restored(scene[0], iterations=20).image - whole).max() < 0.01 * whole.max()
+
+
+def noisy(psf):
+    return np.random.default_rng(1).poisson(3e3 * np.pad(psf, 8) / psf.max() + 100)
+
+
+@pytest.mark.parametrize(
+    ("psf", "told"),
+    [
+        (np.pad(PSF, ((6, 0), (0, 10), (2, 0))), "moved it to the centre by -3.0 × +5.0 × -1.0"),
+        (np.pad(PSF, (1, 0)), "made its size odd"),
+        (5000 * PSF, "scaled it"),
+        (5000 * PSF + 100, "subtracted a background of 100"),
+        (noisy(PSF), "cleared the noise"),
+        (np.fft.ifftshift(PSF), "moved it from the corners"),
+        (np.pad(PSF, 50), ""),
+        (nr.PSF(gaussian((4, 2.8, 2.8), 16), "ZYX", (0.1, 0.05, 0.05)), "resampled it from 0.1 × "),
+    ],
+)
+def test_a_psf_is_put_right_and_the_user_is_told(scene, psf, told):
+    result = restored(scene[0], psf, spacing=(0.2, 0.1, 0.1), iterations=10)
+    clean = restored(scene[0], iterations=10).image
+    assert np.std(result.image - clean) < 0.08 * np.std(clean - scene[0])
+    assert told in found(result).get("psf_repairs", "")
+
+
+def test_a_psf_centred_between_voxels_shifts_nothing():
+    places = np.arange(16) - 7.5
+    kernel, _ = repaired(np.exp(-(np.hypot.outer(places, places) ** 2) / 8), {}, (64, 64), {})
+    assert_allclose(ndimage.center_of_mass(kernel), np.floor_divide(kernel.shape, 2), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [np.ones((7, 7)) / 49, np.eye(9) / 9, blurs.disc(4), blurs.gaussian(2), blurs.pupil(3)],
+)
+def test_a_clean_kernel_is_left_alone(kernel):
+    same, repairs = repaired(kernel, {}, (64, 64), {})
+    assert repairs == []
+    assert_allclose(np.pad(same, (len(kernel) - len(same)) // 2), kernel, atol=2e-4)
+
+
+def test_a_psf_deeper_than_the_stack_is_cut(scene):
+    result = restored(scene[0][10:13], iterations=5)
+    assert "cut it down" in found(result)["psf_repairs"]
+    assert gain(result.image, (scene[0][10:13], scene[1][10:13])) > 0
+
+
+def test_each_channel_gets_its_own_psf(scene):
+    narrow, stack = gaussian((1, 1, 1), 4), np.stack([scene[0]] * 2, axis=1)
+    both = restored(stack, [PSF, narrow], "ZCYX", iterations=3).image
+    for channel, psf in enumerate([PSF, narrow]):
+        assert_allclose(both[:, channel], restored(scene[0], psf, iterations=3).image, atol=0.01)
+    with pytest.raises(nr.RestoreError, match="has 3 channels, but the image has 2"):
+        restored(stack, [PSF] * 3, "ZCYX")
+
+
+def test_the_meaning_of_a_plain_array_follows_the_image(scene):
+    volume = restored(scene[0], iterations=2).image
+    unnamed = restored(scene[0], axes="QYX", iterations=2)
+    assert_array_equal(unnamed.image, volume)
+    assert unnamed.recipe["steps"][0]["assumed_axes"] == "ZYX"
+
+    frames = restored(scene[0][:2], axes="TYX", iterations=2)
+    assert "focal plane" in found(frames)["psf_repairs"]
+    assert_allclose(
+        frames.image[1], restored(scene[0][1], PSF[8], "YX", iterations=2).image, atol=0.01
+    )
+
+    kernels = np.array([blurs.disc(2), blurs.disc(2.9)])
+    planes = restored(scene[0][:2], kernels, "QYX").image
+    assert_array_equal(planes[1], restored(scene[0][1], kernels[1], "YX").image)
+
+
+@pytest.mark.parametrize(
+    ("psf", "message"),
+    [
+        (np.zeros((9, 9)), "no light"),
+        (np.full((9, 9), np.nan), "NaN"),
+        (np.ones(5), "at least two dimensions"),
+        ("psf.tif", "read the file"),
+        (nr.PSF(blurs.disc(2), spacing=(100, 100)), "check their units"),
+    ],
+)
+def test_a_bad_psf_is_refused(degraded, psf, message):
+    with pytest.raises(nr.RestoreError, match=message):
+        restored(degraded, psf, "YX", spacing=(0.1, 0.1))
+
+
+def test_a_gpu_without_memory_hands_over_to_the_cpu(monkeypatch):
+    def work(device):
+        if device.type == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return device.type
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    device = devices.Device("auto")
+    assert device.run(work, Task()) == "cpu"
+    assert str(device) == "cuda, then the CPU, as its memory ran out"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(nr.RestoreError, match="no cuda device"):
+        devices.Device("cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("solver", ["richardson-lucy", "wiener"])
+def test_a_gpu_agrees_with_the_cpu(scene, solver):
+    cpu, gpu = (
+        restored(scene[0], solver=solver, iterations=20, device=d).image for d in ("cpu", "cuda")
+    )
+    assert_allclose(gpu, cpu, atol=1e-3 * cpu.max())
