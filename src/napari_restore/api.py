@@ -1,24 +1,26 @@
 """The one call that Python, the widgets and the command line all make."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_restore.contract import Filter, Labels, Map, Method, Pixels, Row
+from napari_restore.contract import Filter, Labels, Map, Measure, Method, Pixels, Row, Task
 from napari_restore.params import RestoreError
+from napari_restore.pipeline.advice import Adviser
 from napari_restore.pipeline.axes import (
     Layout,
     checked_axes,
     checked_spacing,
     spatial_axes,
-    with_role,
 )
-from napari_restore.pipeline.execute import Outcome, Report, filtered, measured
+from napari_restore.pipeline.cluster import workers
+from napari_restore.pipeline.execute import Input, Outcome, Report, copied, filtered, measured
 from napari_restore.pipeline.source import Array
 from napari_restore.pipeline.threads import running
 
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     import pandas
 
 RECIPE_FORMAT = 1
-_VERSIONS = {name: version(name) for name in ("napari-restore", "numpy", "scipy", "numba")}
+_ADVICE_SHARE = 0.4  # of the progress bar
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ def run(
     spacing: Sequence[float] | None = None,
     progress: Callable[[float], None] | None = None,
     threads: int | None = None,
+    out: Any = None,
+    scheduler: str | None = None,
+    announce: Callable[[list[str]], None] | None = None,
 ) -> Result:
     """Restore an image.
 
@@ -101,6 +106,13 @@ def run(
         `Cancelled` in it to stop the run.
     threads
         How many threads to use; one for each core by default. The result does not depend on it.
+    out
+        A floating-point NumPy or zarr array of the result's shape, to be filled tile by tile.
+        Without it, a large result of a lazy input is a `numpy.memmap` of a temporary file.
+    scheduler
+        The address of a dask.distributed scheduler whose workers are to do the work.
+    announce
+        Called with the sentences of `AutoRestore`'s diagnosis, before it is acted on.
 
     Returns
     -------
@@ -120,40 +132,86 @@ def run(
     True
     """
     methods = list(method) if isinstance(method, Sequence) else [method]
-    if not methods or not all(isinstance(each, Method) for each in methods):
+    if not all(isinstance(each, Method) for each in methods):
         raise RestoreError(f"{method!r} is not a method; pass one such as LPGPCA(), or a list.")
     if any(isinstance(each, Map) for each in methods[:-1]):
         raise RestoreError("A blur map is not an image to restore; put it last in the list.")
+    given = checked_input(image, axes, spacing)
+    if out is not None and _overlap(out, image):
+        raise RestoreError("out is the input, which tiles still have to read; give another array.")
+    recipe = bare_recipe([], given.layout.axes, list(given.steps.values()) or None)
+    yields: dict[str, Any] = {"image": None}
+    with workers(scheduler) as crew, running(progress, crew.slots or threads) as task:
+        if any(isinstance(each, Adviser) for each in methods):
+            methods, recipe["diagnosis"] = _advised(methods, given, task.part(0, _ADVICE_SHARE))
+            task = task.part(_ADVICE_SHARE, 1)
+            if announce is not None:
+                announce(recipe["diagnosis"])
+        if not methods:
+            return Result(copied(given, out), recipe)
+        last_filter = max((n for n, m in enumerate(methods) if isinstance(m, Filter)), default=0)
+        for n, (each, part) in enumerate(zip(methods, task.split([1] * len(methods)), strict=True)):
+            seen, began = given.seen_by(each), time.perf_counter()
+            if isinstance(each, Filter):
+                outcome = filtered(each, seen, out if n == last_filter else None, crew, part)
+                given = Input(cast(Array, outcome.image), given.layout, given.steps)
+            else:
+                outcome = measured(cast(Measure, each), seen, crew, part)
+            step = _step(each, seen.layout, outcome.reports)
+            if seen.layout.axes != given.layout.axes:
+                step["assumed_axes"] = seen.layout.axes
+            recipe["steps"].append(step | {"seconds": round(time.perf_counter() - began, 3)})
+            yields |= _yields(each, seen.layout, outcome)
+    return Result(recipe=recipe, **yields)
+
+
+def checked_input(image: Any, axes: str | None, spacing: Sequence[float] | None) -> Input:
+    """Return the first arguments of `run` as the pipeline takes them."""
     array = _real_array(image)
     axes = checked_axes(axes, array.shape)
-    spacing = checked_spacing(spacing, axes)
-    steps = dict(zip(spatial_axes(axes), spacing or (), strict=False))
-    recipe: dict[str, Any] = {
+    steps = dict(zip(spatial_axes(axes), checked_spacing(spacing, axes) or (), strict=False))
+    return Input(array, Layout(axes, tuple(array.shape)), steps)
+
+
+def bare_recipe(
+    methods: Sequence[Method], axes: str | None, spacing: Sequence[float] | None
+) -> dict[str, Any]:
+    """Return a recipe without any estimates."""
+    return {
         "format": RECIPE_FORMAT,
-        "versions": dict(_VERSIONS),
+        "versions": dict(_versions()),
         "axes": axes,
         "spacing": spacing and list(spacing),
-        "steps": [],
+        "steps": [{"method": each.name, "parameters": each.as_json()} for each in methods],
     }
-    yields: dict[str, Any] = {"image": None}
-    with running(progress, threads) as task:
-        for each, part in zip(methods, task.split([1] * len(methods)), strict=True):
-            layout = Layout(with_role(axes, each.assumed_role), tuple(array.shape), each.joint_axes)
-            execute: Any = filtered if isinstance(each, Filter) else measured
-            outcome: Outcome = execute(each, array, layout, steps, part)
-            recipe["steps"].append(_step(each, layout, outcome.reports))
-            if layout.axes != axes:
-                recipe["steps"][-1]["assumed_axes"] = layout.axes
-            if outcome.image is not None:
-                array = yields["image"] = outcome.image
-            if outcome.labels is not None:
-                yields["labels"] = outcome.labels
-            if outcome.rows:
-                yields |= {"rows": outcome.rows, "tile_rows": outcome.tile_rows}
-                yields["pictures"] = outcome.pictures
-            if each.gives_kernel:
-                yields["kernel"], yields["kernel_axes"] = _stacked_kernels(layout, outcome.reports)
-    return Result(recipe=recipe, **yields)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("napari-restore", "numpy", "scipy", "numba", "torch")}
+
+
+def _overlap(out: Any, image: Any) -> bool:
+    are_in_memory = isinstance(out, np.ndarray) and isinstance(image, np.ndarray)
+    return out is image or (are_in_memory and np.may_share_memory(out, image))
+
+
+def _advised(methods: list[Method], given: Input, task: Task) -> tuple[list[Method], list[str]]:
+    adviser, *rest = methods
+    if not isinstance(adviser, Adviser) or any(isinstance(each, Adviser) for each in rest):
+        raise RestoreError("Auto restore diagnoses the input; put it first in the list, once.")
+    advice, sentences = adviser.advise(given, task)
+    return [*advice, *rest], sentences
+
+
+def _yields(method: Method, layout: Layout, outcome: Outcome) -> dict[str, Any]:
+    found: dict[str, Any] = {"image": outcome.image, "labels": outcome.labels}
+    if outcome.rows:
+        found |= {"rows": outcome.rows, "tile_rows": outcome.tile_rows}
+        found["pictures"] = outcome.pictures
+    if method.gives_kernel:
+        found["kernel"], found["kernel_axes"] = _stacked_kernels(layout, outcome.reports)
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _data_frame(rows: Sequence[Row]) -> "pandas.DataFrame | None":

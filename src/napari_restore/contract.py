@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_restore.attachments import Picture
+from napari_restore.attachments import Picture, Region
 from napari_restore.params import Settings
 
 Pixels = NDArray[np.float32]
@@ -56,16 +56,19 @@ class Task:
         return [self.part(start, stop) for start, stop in pairwise(ends)]
 
     def map(
-        self, work: Callable[[ItemT, "Task"], ResultT], items: Sequence[ItemT]
+        self,
+        work: Callable[[ItemT, "Task"], ResultT],
+        items: Sequence[ItemT],
+        share: bool | None = None,
     ) -> Iterator[ResultT]:
         """Yield ``work(item, task)`` for each item in order, reporting progress.
 
         The threads share the items. Where there are too few items to keep them busy, the items
-        take turns instead and each one's task has all the threads.
+        take turns instead and each one's task has all the threads. `share` forces either way.
         """
         count, shared = len(items), 0
-        if self.pool is not None and count >= self.threads:
-            shared = count if count >= 4 * self.threads else count - count % self.threads
+        if self.pool is not None and (count >= self.threads if share is None else share):
+            shared = count if share or count >= 4 * self.threads else count - count % self.threads
             yield from self.part(0, shared / count)._share(self.pool, work, items[:shared])
         for index in range(shared, count):
             task = self.part(index / count, (index + 1) / count)
@@ -126,6 +129,10 @@ class Sample(Protocol):
         """The micrometres per pixel of each spatial axis, by letter. Empty if they are unknown."""
 
     @property
+    def position(self) -> tuple[int, ...]:
+        """The image's place along the axes that are looped over."""
+
+    @property
     def offset(self) -> float:
         """The user's value at 0."""
 
@@ -140,6 +147,12 @@ class Sample(Protocol):
         """Return the part of a PSF or region for this image's channel and frame, and its `steps`.
 
         The part has those of `axes` that the picture has, and keeps a Z that the image lacks.
+        """
+
+    def remembered(self, key: Hashable, compute: Callable[[], ResultT]) -> ResultT:
+        """Return ``compute()``, or what it gave for this image and key before.
+
+        A preview fits again at each change of a parameter; this spares it the slow estimates.
         """
 
     def crops(self) -> list[Pixels]:
@@ -255,9 +268,17 @@ class Filter(Method, Generic[FitT]):
     ----------
     fit_share
         The part of the progress bar that `fit` takes.
+    volumes_in_turn
+        Whether the tiles of a large volume take turns, each with all threads, to bound memory.
     """
 
     fit_share: ClassVar[float] = 0.05
+    volumes_in_turn: ClassVar[bool] = False
+
+    @property
+    def confined_to(self) -> Region | None:
+        """The region outside of which pixels stay as they are, if there is one."""
+        return None
 
     def labels(self, restored: Pixels, fit: FitT) -> Labels:
         """Return a label for each pixel of a restored tile, without the colour axis."""

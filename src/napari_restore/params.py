@@ -189,12 +189,13 @@ class Settings:
     """A frozen, keyword-only dataclass whose fields are checked against their declarations."""
 
     @property
-    def _declared(self) -> tuple[Parameter, ...]:
+    def declared(self) -> tuple[Parameter, ...]:
+        """The description of each field."""
         kind: type = type(self)
         return parameters(kind)
 
     def __post_init__(self) -> None:
-        for parameter in self._declared:
+        for parameter in self.declared:
             value = parameter.checked(getattr(self, parameter.name))
             object.__setattr__(self, parameter.name, value)
 
@@ -206,4 +207,4 @@ class Settings:
                 return value.as_json()
             return list(value) if isinstance(value, tuple) else value
 
-        return {p.name: plain(getattr(self, p.name)) for p in self._declared}
+        return {p.name: plain(getattr(self, p.name)) for p in self.declared}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_restore.contract import Window
+from napari_restore.contract import Method, Window
 from napari_restore.params import RestoreError
 
 Position = tuple[int, ...]
@@ -91,6 +91,10 @@ class Layout:
     axes: str
     shape: tuple[int, ...]
     joint: str = ""
+
+    def for_method(self, method: Method) -> "Layout":
+        """Return the layout in which `method` sees the array."""
+        return Layout(with_role(self.axes, method.assumed_role), self.shape, method.joint_axes)
 
     def length(self, letter: str) -> int:
         """Return the length of an axis, 1 if there is none."""

@@ -1,17 +1,34 @@
 """Run one method over an array."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from napari_restore.contract import Filter, Findings, Labels, Map, Measure, Pixels, Row, Task
-from napari_restore.params import RestoreError
+from napari_restore.contract import (
+    Filter,
+    Findings,
+    Labels,
+    Map,
+    Measure,
+    Method,
+    Pixels,
+    Row,
+    Task,
+)
 from napari_restore.pipeline.axes import Layout, Position
+from napari_restore.pipeline.cluster import Here
+from napari_restore.pipeline.pieces import piece
 from napari_restore.pipeline.source import Array, Source
-from napari_restore.pipeline.tiles import Tile, tiles
+from napari_restore.pipeline.storage import Target
+from napari_restore.pipeline.tiles import Tile, grid, tiles
+
+_LARGE_IMAGE = 2**22  # pixels
+_COPY_SIDE = 2048
+_MOST_KEPT = 6
 
 
 @dataclass(frozen=True)
@@ -35,69 +52,116 @@ class Outcome:
     pictures: list[NDArray[np.uint8]] = field(default_factory=list)
 
 
-def filtered(
-    method: Filter[Any], array: Array, layout: Layout, steps: Mapping[str, float], task: Task
-) -> Outcome:
-    """Fit and apply `method` to each independent image of `array`."""
-    grey, is_map = layout.without_samples(), isinstance(method, Map)
-    out = _allocated(grey.shape if is_map else layout.shape, np.float32)
-    labels = _allocated(grey.shape, np.uint8) if method.gives_labels else None
-    if not is_map and (alpha := layout.alpha_index()) is not None:
-        out[alpha] = array[alpha]
+@dataclass(frozen=True)
+class Input:
+    """An array with its layout and the spacing of its spatial axes, by letter.
+
+    It keeps the few images that were last asked for with ``keep``, and so their estimates.
+    """
+
+    array: Array
+    layout: Layout
+    steps: Mapping[str, float]
+    kept: dict[tuple[Layout, Position], Source] = field(default_factory=dict)
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the array is not held in memory."""
+        return not isinstance(self.array, np.ndarray) or isinstance(self.array, np.memmap)
+
+    def seen_by(self, method: Method) -> "Input":
+        """Return the input in the layout that `method` needs."""
+        return replace(self, layout=self.layout.for_method(method))
+
+    def source(self, position: Position, keep: bool = False) -> Source:
+        """Return one independent image."""
+        key = (self.layout, position)
+        source = self.kept.get(key) or Source(self.array, self.layout, position, self.steps)
+        if keep:
+            self.kept[key] = source
+            for oldest in list(self.kept)[:-_MOST_KEPT]:
+                self.kept.pop(oldest, None)
+        return source
+
+
+def filtered(method: Filter[Any], given: Input, out: Any, workers: Here, task: Task) -> Outcome:
+    """Fit and apply `method` to each independent image, writing to `out` unless it is None."""
+    layout, grey = given.layout, given.layout.without_samples()
+    image = Target(grey if isinstance(method, Map) else layout, np.float32, given.is_lazy, out)
+    labels = Target(grey, np.uint8, given.is_lazy) if method.gives_labels else None
+    if not isinstance(method, Map) and (alpha := layout.alpha_index()) is not None:
+        _copy(given, image, alpha)
+    share_images, share_tiles = _sharing(method, layout, workers)
 
     def filter_image(position: Position, task: Task) -> tuple[Report, Any]:
-        source = Source(array, layout, position, steps)
-        fit = method.fit(source, task.part(0, method.fit_share))
+        source = given.source(position)
+        fitter = workers if source.is_loaded else Here()
+        fit = source.remembered(
+            method, lambda: fitter.call(method.fit, task.part(0, method.fit_share), source)
+        )
         footprint = method.footprint(fit)
 
         def filter_tile(tile: Tile, task: Task) -> Any:
-            pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
-            restored = method.apply(pixels, fit, task)
-            if not np.isfinite(restored[core]).all():
-                raise RestoreError(
-                    f"{method.title} overflowed on this image; "
-                    "set any extreme no-data values to NaN and run it again."
-                )
-            if not is_map:
-                source.write(restored[core] - pixels[core], tile.core, out)
-            if labels is None:
-                return 0
-            measured = source.measured(tile.core)
-            found = method.labels(restored, fit)[tile.core_in_padded] * measured
-            grey.view(labels, position, tile.core)[0] = found
-            if not isinstance(method, Map):
-                return 0
-            grey.view(out, position, tile.core)[0] = np.where(measured, restored[core][0], np.nan)
-            return method.tally(restored[core], found)
+            done = piece(method, source, fit, tile, workers, task)
+            image.store(position, tile.core, done.values)
+            if labels is not None and done.labels is not None:
+                labels.store(position, tile.core, done.labels)
+            return done.tally
 
         rest = task.part(method.fit_share, 1)
-        tally = sum(rest.map(filter_tile, tiles(source.shape[1:], footprint)))
+        tally = sum(rest.map(filter_tile, tiles(source.shape[1:], footprint), share_tiles))
         return Report(position, method.findings(fit, source), footprint.tile), tally
 
-    reports, tallies = zip(*task.map(filter_image, layout.positions()), strict=True)
+    reports, tallies = zip(*task.map(filter_image, layout.positions(), share_images), strict=True)
     rows = _map_rows(method, layout, tallies) if isinstance(method, Map) else []
-    return Outcome(list(reports), out, labels, rows)
+    return Outcome(list(reports), image.array, labels.array if labels else None, rows)
 
 
-def measured(
-    method: Measure, array: Array, layout: Layout, steps: Mapping[str, float], task: Task
-) -> Outcome:
-    """Measure each plane of `array`."""
-    grey, positions = layout.without_samples(), layout.positions()
-    labels = _allocated(grey.shape, np.uint8)
-    outcome = Outcome([], labels=labels)
-    found = task.map(lambda at, t: method.measure(Source(array, layout, at, steps), t), positions)
-    for position, measurement in zip(positions, found, strict=True):
+def measured(method: Measure, given: Input, workers: Here, task: Task) -> Outcome:
+    """Measure each plane."""
+    layout, positions = given.layout, given.layout.positions()
+    labels, outcome = Target(layout.without_samples(), np.uint8, given.is_lazy), Outcome([])
+
+    def measure_plane(position: Position, task: Task) -> Any:
+        source = given.source(position)
+        return (workers if source.is_loaded else Here()).call(method.measure, task, source)
+
+    for position, measurement in zip(positions, task.map(measure_plane, positions), strict=True):
         place = layout.place(position)
         outcome.reports.append(Report(position, Findings(measurement.row), ()))
         outcome.rows.append(place | measurement.row)
         outcome.pictures.append(measurement.picture)
         for (down, across), label, row in measurement.tiles:
-            grey.view(labels, position, (down, across))[...] = label
+            labels.store(position, (down, across), np.array(label))
             corners = {"top": down.start, "bottom": down.stop}
             corners |= {"left": across.start, "right": across.stop}
             outcome.tile_rows.append(place | corners | row)
-    return outcome
+    return replace(outcome, labels=labels.array)
+
+
+def copied(given: Input, out: Any) -> Any:
+    """Return the input as float32."""
+    image = Target(given.layout, np.float32, given.is_lazy, out)
+    _copy(given, image, (slice(None),) * len(given.layout.shape))
+    return image.array
+
+
+def _copy(given: Input, image: Target, part: tuple[slice, ...]) -> None:
+    """Copy block by block. `part` may narrow the axis of the samples."""
+    axes = given.layout.axes
+    for window in grid(given.layout.shape, [_COPY_SIDE if a in "YXS" else 1 for a in axes]):
+        index = tuple(p if a == "S" else w for a, p, w in zip(axes, part, window, strict=True))
+        with np.errstate(over="ignore"):  # a no-data marker may not fit in float32
+            image[index] = np.asarray(given.array[index], np.float32)
+
+
+def _sharing(method: Filter[Any], layout: Layout, workers: Here) -> tuple[bool | None, bool | None]:
+    """Return `Task.map`'s ``share`` for the images and for the tiles."""
+    is_large = math.prod(map(layout.length, layout.inner)) > _LARGE_IMAGE
+    if workers.slots:
+        return not is_large, True
+    in_turn = is_large and method.volumes_in_turn and "Z" in layout.inner
+    return (False, False) if in_turn else (None, None)
 
 
 def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> list[Row]:
@@ -111,13 +175,3 @@ def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> lis
         for n, row in zip(members, method.rows([tallies[n] for n in members]), strict=True):
             rows[n] |= row
     return rows
-
-
-def _allocated(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    try:
-        return np.zeros(shape, dtype)
-    except MemoryError:
-        raise RestoreError(
-            f"A result of shape {shape} does not fit in memory; "
-            "crop the image or restore it in parts."
-        ) from None

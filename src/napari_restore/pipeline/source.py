@@ -1,14 +1,14 @@
 """One independent image of an array, read in the units that the methods work in."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.attachments import Picture
-from napari_restore.contract import Pixels, Window
+from napari_restore.contract import Pixels, ResultT, Window
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.missing import FILL_REACH, filled, with_nan
 from napari_restore.pipeline.pictures import part
@@ -50,10 +50,11 @@ class Source:
         self.axes, self.steps = layout.inner, steps
         self.shape = (layout.colours, *(layout.length(letter) for letter in self.axes))
         self.spacing = tuple(steps[a] / steps["X"] if a in steps else 1.0 for a in self.axes)
-        self._array, self._layout, self._position = array, layout, position
+        self._array, self._layout, self.position = array, layout, position
         self._loaded: NDArray[Any] | None = None
         if math.prod(self.shape) <= _LOAD_WHOLE:
             self._loaded = self._raw((slice(None),) * len(self.axes))
+        self._memory: dict[Hashable, Any] = {}
         self._crops = self._varied_crops()
         self.offset, self._median, self.scale = _levels(self._crops)
 
@@ -61,7 +62,7 @@ class Source:
         return [self._normalised(crop) for crop in self._crops]
 
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
-        return part(picture, self._layout, self._position)
+        return part(picture, self._layout, self.position)
 
     def measured(self, window: Window) -> NDArray[np.bool_]:
         """Return which pixels of a window are not missing in any colour."""
@@ -79,19 +80,33 @@ class Source:
         whole = filled(surroundings, (self._median - self.offset) / self.scale)
         return np.ascontiguousarray(whole[:, *tile.core_in_padded])
 
-    def write(self, change: Pixels, window: Window, out: Pixels) -> None:
-        """Store a window in `out`: the input plus a method's `change`, in the user's units.
+    def changed(self, window: Window, change: Pixels) -> Pixels:
+        """Return a window of the input plus a method's `change`, in the user's units.
 
         So pixels that a method leaves alone come back exactly, and missing ones stay missing.
         """
-        target = self._layout.view(out, self._position, window)
         with np.errstate(over="ignore"):  # a no-data marker may not fit in float32
-            target[...] = self._raw(window) + change * np.float64(self.scale)
+            values = self._raw(window) + change * np.float64(self.scale)
+            return np.asarray(values, np.float32)
+
+    def remembered(self, key: Hashable, compute: Callable[[], ResultT]) -> ResultT:
+        if key not in self._memory:
+            self._memory[key] = compute()
+        result: ResultT = self._memory[key]
+        return result
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the image is small enough to be at hand, and so to be sent to a worker."""
+        return self._loaded is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_array": None}
 
     def _raw(self, window: Window) -> NDArray[Any]:
         if self._loaded is not None:
             return self._loaded[:, *window]
-        block = self._array[self._layout.index(self._position, window)]
+        block = self._array[self._layout.index(self.position, window)]
         return self._layout.arranged(np.asarray(block))
 
     def _normalised(self, values: NDArray[Any]) -> Pixels:

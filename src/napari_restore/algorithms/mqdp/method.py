@@ -85,7 +85,9 @@ class MQDP(Filter[Smoothing]):
         from napari_restore.numerics.noise.estimate import noise_model
 
         noise = noise_model(sample, self.sigma)
-        flat = flatness(sample.crops(), noise) if noise.stabilisers else 0.0
+        flat = 0.0
+        if noise.stabilisers:
+            flat = sample.remembered(("flat", self.sigma), lambda: flatness(sample.crops(), noise))
         noise = noise.scaled(
             self.strength * (1 if noise.is_plain else 1 + _EXTRA_FOR_DETECTORS * (1 - flat))
         )

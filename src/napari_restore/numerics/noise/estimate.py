@@ -28,6 +28,10 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
     sigma
         If given, the noise is taken as white with this standard deviation, in the user's units.
     """
+    return sample.remembered(("noise", sigma), lambda: _estimated(sample, sigma))
+
+
+def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
     colours = sample.shape[0]
     crops = sample.crops() if sigma is None or colours > 1 else []
     if sigma is None:
