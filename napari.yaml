@@ -16,6 +16,33 @@ contributions:
     - id: napari-restore.blind_deblur
       title: Blind deblurring
       python_name: napari_restore.gui.widgets:BlindDeblur
+    - id: napari-restore.deconvolve
+      title: Deconvolve
+      python_name: napari_restore.gui.widgets:Deconvolve
+    - id: napari-restore.psf
+      title: PSF from optics or beads
+      python_name: napari_restore.gui.psf_widget:PSFWidget
+    - id: napari-restore.pm_net
+      title: PM-Net blur map
+      python_name: napari_restore.gui.widgets:PMNet
+    - id: napari-restore.blur_classifier
+      title: Blur Classifier
+      python_name: napari_restore.gui.widgets:BlurClassifier
+    - id: napari-restore.auto_restore
+      title: Auto restore
+      python_name: napari_restore.gui.widgets:AutoRestore
+    - id: napari-restore.compare
+      title: Compare
+      python_name: napari_restore.gui.compare_widget:Compare
+    - id: napari-restore.simulate
+      title: Simulate
+      python_name: napari_restore.gui.widgets:Simulate
+    - id: napari-restore.replay
+      title: Replay a recipe
+      python_name: napari_restore.gui.recipe_widgets:Replay
+    - id: napari-restore.batch
+      title: Batch
+      python_name: napari_restore.gui.recipe_widgets:Batch
     - id: napari-restore.sample_cells
       title: Open the cell stack
       python_name: napari_restore.samples:cells
@@ -42,6 +69,15 @@ contributions:
     - {command: napari-restore.csr, display_name: CSR denoising}
     - {command: napari-restore.mqdp, display_name: MQDP smoothing}
     - {command: napari-restore.blind_deblur, display_name: Blind deblurring}
+    - {command: napari-restore.deconvolve, display_name: Deconvolve}
+    - {command: napari-restore.psf, display_name: PSF from optics or beads}
+    - {command: napari-restore.pm_net, display_name: PM-Net blur map}
+    - {command: napari-restore.blur_classifier, display_name: Blur Classifier}
+    - {command: napari-restore.auto_restore, display_name: Auto restore}
+    - {command: napari-restore.compare, display_name: Compare}
+    - {command: napari-restore.simulate, display_name: Simulate}
+    - {command: napari-restore.replay, display_name: Replay a recipe}
+    - {command: napari-restore.batch, display_name: Batch}
   submenus:
     - {id: napari-restore/restore, label: Restore}
   menus:
@@ -52,6 +88,15 @@ contributions:
       - command: napari-restore.csr
       - command: napari-restore.mqdp
       - command: napari-restore.blind_deblur
+      - command: napari-restore.deconvolve
+      - command: napari-restore.psf
+      - command: napari-restore.pm_net
+      - command: napari-restore.blur_classifier
+      - command: napari-restore.auto_restore
+      - command: napari-restore.compare
+      - command: napari-restore.simulate
+      - command: napari-restore.replay
+      - command: napari-restore.batch
   sample_data:
     - key: cells
       display_name: Cells (simulated, 3D, two channels)

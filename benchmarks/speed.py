@@ -14,7 +14,7 @@ from scipy.ndimage import convolve
 
 import napari_restore as nr
 from benchmarks.common import Row, grey
-from napari_restore.algorithms import METHODS
+from napari_restore.auto import METHODS
 from napari_restore.numerics.blurs import shake
 
 

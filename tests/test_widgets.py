@@ -10,36 +10,13 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_restore as nr
-from napari_restore.algorithms import METHODS
-from napari_restore.gui import method_widget, widgets
+from napari_restore.auto import METHODS
+from napari_restore.gui import job_widget, method_widget, widgets
 from napari_restore.gui.axes import layer_axes, layer_spacing
 
 PLUGIN = "napari-restore"
 MANIFEST = npe2.PluginManifest.from_distribution(PLUGIN).contributions
 WIDGET_NAMES = {widget.command: widget.display_name for widget in MANIFEST.widgets}
-
-
-@pytest.fixture
-def viewer(make_napari_viewer):
-    return make_napari_viewer(show=True)
-
-
-@pytest.fixture
-def dock(viewer):
-    def open_widget(method=nr.LPGPCA):
-        name = WIDGET_NAMES[f"{PLUGIN}.{method.name.replace('-', '_')}"]
-        return viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
-
-    return open_widget
-
-
-@pytest.fixture
-def finish(qtbot):
-    def click_and_wait(widget):
-        widget.run_button.native.click()
-        qtbot.waitUntil(lambda: widget.run_button.enabled, timeout=120_000)
-
-    return click_and_wait
 
 
 @pytest.fixture
@@ -69,8 +46,8 @@ def held(monkeypatch):
 
 def test_manifest_has_a_widget_and_a_menu_entry_for_each_method():
     commands = {command.id: command.python_name for command in MANIFEST.commands}
-    named = {getattr(widgets, commands[command].split(":")[1]).method for command in WIDGET_NAMES}
-    assert named == set(METHODS)
+    generated = [commands[c].split(":")[1] for c in WIDGET_NAMES if "gui.widgets:" in commands[c]]
+    assert {getattr(widgets, name).method for name in generated} == set(METHODS)
     assert {item.command for item in MANIFEST.menus[f"{PLUGIN}/restore"]} == set(WIDGET_NAMES)
 
 
@@ -84,7 +61,9 @@ def test_every_sample_opens(viewer):
     assert layer_spacing(nuclei, "ZYX") == pytest.approx((0.3, 0.1, 0.1))
 
 
-def test_run_adds_a_calibrated_layer_equal_to_python(viewer, dock, finish, method, degraded):
+def test_run_adds_a_calibrated_layer_equal_to_python(
+    viewer, dock, finish, method, degraded, untimed
+):
     widget = dock(type(method))
     source = viewer.add_image(
         np.uint16([degraded, degraded[::-1]]),
@@ -96,13 +75,15 @@ def test_run_adds_a_calibrated_layer_equal_to_python(viewer, dock, finish, metho
         contrast_limits=(20, 90),
         metadata={"owner": "lab"},
     )
+    widget.form.show(method)
     assert widget.form.method() == method
     assert all(field.tooltip for field in widget.form.fields.values())
     finish(widget)
     expected = nr.run(source.data, method, axes="TYX", spacing=(0.1, 0.1))
     result = viewer.layers[-1]
     assert_array_equal(result.data, expected.image)
-    assert result.metadata == {"owner": "lab", "recipe": expected.recipe}
+    assert result.metadata.keys() == {"owner", "recipe"}
+    assert untimed(result.metadata["recipe"]) == untimed(expected.recipe)
     assert source.metadata == {"owner": "lab"}
     for name in ("scale", "translate", "units", "axis_labels", "contrast_limits"):
         assert tuple(getattr(result, name)) == tuple(getattr(source, name))
@@ -182,7 +163,7 @@ def test_a_fault_in_the_engine_is_shown(viewer, dock, finish, degraded, monkeypa
 
     reported = []
     monkeypatch.setattr(method_widget, "run", fail)
-    manager = type(method_widget.notification_manager)
+    manager = type(job_widget.notification_manager)
     monkeypatch.setattr(manager, "receive_error", lambda _, kind, *rest: reported.append(kind))
     viewer.add_image(degraded)
     widget = dock()
@@ -223,7 +204,7 @@ def test_mqdp_plots_its_potential_and_adds_edges(viewer, dock, finish, rng):
     image = 100 * (np.arange(64) > 30) + rng.normal(0, 5, (48, 64))
     viewer.add_image(image, scale=(2, 3), rotate=20)
     widget = dock(nr.MQDP)
-    fields, plot = widget.form.fields, widget["potential_plot"]
+    fields, plot = widget.form.fields, widget.outputs["potential_plot"]
     usual = plot.native.pixmap().toImage()
     fields["ranges"].value, fields["edges"].value = (0.5, 3), True
     assert plot.native.pixmap().toImage() != usual

@@ -33,6 +33,8 @@ def layer_axes(layer: Image) -> str:
 
     The run that made the layer decides, then the axis labels, its file, and the units.
     """
+    if len(own := layer.metadata.get("psf_axes", "")) == layer.ndim:
+        return str(own)
     if recipe := _recipe(layer):
         return str(recipe["axes"][: layer.ndim])
     by_label = {label: letter for letter, labels in _LABELS.items() for label in labels}
@@ -59,6 +61,8 @@ def layer_spacing(layer: Image, axes: str) -> tuple[float, ...] | None:
 
     A scale without units is taken as it is, since only its ratios affect a result.
     """
+    if len(own := layer.metadata.get("psf_spacing") or ()) == len(spatial_axes(axes)):
+        return tuple(own)
     steps = [
         abs(layer.scale[axes.index(a)]) * layer.units[axes.index(a)] for a in spatial_axes(axes)
     ]
@@ -113,6 +117,11 @@ class AxisRoles(Container[ComboBox]):
                 tooltip = f"What the axis of length {length} holds. Channels are never mixed."
                 self.append(ComboBox(choices=choices, value=letter, tooltip=tooltip))
         self.visible = len(self) > 2
+
+    def choose(self, axes: str) -> None:
+        """Set the roles."""
+        for choice, letter in zip(self, axes, strict=False):
+            choice.value = letter if letter in _ROLES else UNKNOWN
 
     @property
     def value(self) -> str:

@@ -5,14 +5,17 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, LineEdit, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, LineEdit, Slider, SpinBox
 from magicgui.widgets.bases import ValueWidget, Widget
+from napari.viewer import Viewer
 
-from napari_restore.contract import Filter
 from napari_restore.estimates import estimated
-from napari_restore.params import Parameter, RestoreError, parameters
+from napari_restore.gui.attachment_field import AttachmentField
+from napari_restore.gui.picker import Picker
+from napari_restore.params import Parameter, RestoreError, Settings, parameters
 
 _LARGEST_INT = 2**31 - 1
+_SLIDER_STEPS = 200
 
 
 class Field(Container[Widget]):
@@ -22,8 +25,11 @@ class Field(Container[Widget]):
         self.parameter = parameter
         self.control = _control(parameter)
         self.auto = CheckBox(text="auto", value=parameter.default is None, name="auto")
+        extras: list[Widget] = [self.auto] * parameter.optional
+        if isinstance(self.control, FloatSpinBox) and not (parameter.advanced or extras):
+            extras = [_slider_for(self.control)]
         super().__init__(
-            widgets=[self.control, self.auto] if parameter.optional else [self.control],
+            widgets=[self.control, *extras],
             layout="horizontal",
             labels=False,
             name=parameter.name,
@@ -74,6 +80,24 @@ class Field(Container[Widget]):
             self.control.native.setSpecialValueText(" " if self.auto.value else "")
 
 
+def _slider_for(box: FloatSpinBox) -> Slider:
+    """Return a slider that moves with `box`. A wide range gets more room at its low end."""
+    slider = Slider(max=_SLIDER_STEPS, readout=False)
+    span, power = box.max - box.min, 2 if box.max > 2 else 1
+
+    def follow_box() -> None:
+        with slider.changed.blocked():
+            slider.value = round(_SLIDER_STEPS * ((box.value - box.min) / span) ** (1 / power))
+
+    def follow_slider() -> None:
+        box.value = round(box.min + span * (slider.value / _SLIDER_STEPS) ** power, 2)
+
+    box.changed.connect(follow_box)
+    slider.changed.connect(follow_slider)
+    follow_box()
+    return slider
+
+
 def _control(parameter: Parameter) -> ValueWidget[Any]:
     low, high = parameter.limits.low, parameter.limits.high
     if parameter.kind is bool:
@@ -103,27 +127,36 @@ class Form:
         The widgets to show, with the advanced fields behind a check box.
     """
 
-    def __init__(self, method: type[Filter[Any]]) -> None:
+    def __init__(self, method: type, viewer: Viewer, picker: Picker) -> None:
         self._method = method
-        self.fields = {parameter.name: Field(parameter) for parameter in parameters(method)}
+        self.fields: dict[str, Field | AttachmentField] = {
+            p.name: AttachmentField(p, viewer, picker) if p.is_attachment else Field(p)
+            for p in parameters(method)
+        }
         self._advanced = [field for field in self.fields.values() if field.parameter.advanced]
         self._unfold = CheckBox(text="advanced", name="advanced", tooltip="Show more settings.")
-        self._unfold.changed.connect(self.fold)
+        self._unfold.changed.connect(lambda: self.fold())
         self.rows: list[Widget] = [f for f in self.fields.values() if not f.parameter.advanced]
         if self._advanced:
             self.rows += [self._unfold, *self._advanced]
 
-    def fold(self) -> None:
-        """Show or hide the advanced fields, as the check box says."""
-        for field in self._advanced:
-            field.visible = self._unfold.value
+    def fold(self, shown: bool = True) -> None:
+        """Show or hide the form, and its advanced fields as the check box says."""
+        for row in self.rows:
+            row.visible = shown and (self._unfold.value or row not in self._advanced)
+
+    def show(self, settings: Settings) -> None:
+        """Set the fields, and unfold the advanced ones if any of them is not the default."""
+        for name, field in self.fields.items():
+            field.value = value = getattr(settings, name)
+            self._unfold.value |= field.parameter.advanced and value != field.parameter.default
 
     def on_change(self, callback: Callable[[], None]) -> None:
         """Call `callback` whenever a field changes."""
         for field in self.fields.values():
             field.changed.connect(callback)
 
-    def method(self) -> Filter[Any]:
+    def method(self) -> Any:
         """Return the method as the controls describe it."""
         return self._method(**{name: field.value for name, field in self.fields.items()})
 

@@ -1,9 +1,9 @@
-"""A run in the background."""
+"""Work in the background."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from napari_restore.api import Result
 from napari_restore.contract import Cancelled
 
 # Each run uses every core, so the runs of all widgets take turns.
@@ -11,7 +11,7 @@ _QUEUE = ThreadPoolExecutor(1, "napari-restore-job")
 
 
 class Job:
-    """Calls ``work(progress)`` off the GUI thread. The widget polls it.
+    """Calls ``work(job)`` off the GUI thread. The widget polls it.
 
     Nothing calls back into Qt, so a job can outlive its widget.
 
@@ -19,20 +19,28 @@ class Job:
     ----------
     fraction
         How much is done, from 0 to 1.
+    news
+        What the work has to say so far.
     future
         The result or the error, once there is one.
     """
 
-    def __init__(self, work: Callable[[Callable[[float], None]], Result]) -> None:
-        self.fraction = 0.0
+    def __init__(self, work: Callable[["Job"], Any]) -> None:
+        self.fraction, self.news = 0.0, ""
         self._cancelled = False
-        self.future = _QUEUE.submit(work, self._progress)
+        self.future = _QUEUE.submit(work, self)
 
     def cancel(self, *_: object) -> None:
         """Stop the work at its next report."""
         self._cancelled = True
+        self.future.cancel()
 
-    def _progress(self, fraction: float) -> None:
+    def progress(self, fraction: float) -> None:
+        """Take the work's report."""
         if self._cancelled:
             raise Cancelled
         self.fraction = fraction
+
+    def announce(self, sentences: list[str]) -> None:
+        """Take the work's news."""
+        self.news = " ".join(sentences)

@@ -1,14 +1,19 @@
 """Results as new layers that line up with their source."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
 from napari.viewer import Viewer
+from numpy.typing import NDArray
 
 from napari_restore.api import Result
+from napari_restore.contract import Map, Method, Pixels, Row, Window
+from napari_restore.estimates import position
+from napari_restore.pipeline.axes import Layout
 
 _PER_AXIS = ("scale", "translate", "units", "axis_labels")
 _PLACEMENT = (*_PER_AXIS, "rotate", "shear", "affine")
@@ -17,6 +22,9 @@ _INHERITED = (
     *("rgb", "colormap", "contrast_limits", "gamma", "blending", "opacity"),
     *("interpolation2d", "interpolation3d", "rendering"),
 )
+# From label 1 up; they stay apart for the common kinds of colour blindness.
+_CLASS_COLOURS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7")
+_LARGEST_TEXTURE = 8192
 
 
 class Heritage:
@@ -26,54 +34,135 @@ class Heritage:
         state = layer.as_layer_data_tuple()[1]
         self._look = {key: state[key] for key in _INHERITED}
         self._contrast_range = tuple(layer.contrast_limits_range)
-        self._metadata = dict(layer.metadata)
+        self._metadata = {k: v for k, v in layer.metadata.items() if k != "psf_axes"}
         self._source, self._name, self._axes = layer, layer.name, axes
 
-    def add(self, result: Result, title: str, viewer: Viewer) -> None:
+    def add(self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer) -> None:
         """Add the layers of a result, with the kernel below the image and labels above it."""
-        for layer in self._layers(result, title):
+        is_map = any(isinstance(method, Map) for method in methods)
+        for layer in self._layers(result, title, methods, is_map):
+            layer.metadata["recipe"] = copy.deepcopy(result.recipe)
             viewer.add_layer(layer)
-        if self._look["blending"] == "additive":  # or the view would be source plus result
-            self._source.visible = False
+        if self._look["blending"] == "additive" and result.image is not None and not is_map:
+            self._source.visible = False  # or the view would be source plus result
 
-    def _layers(self, result: Result, title: str) -> Iterator[Layer]:
-        if result.kernel is not None:
-            kept = [n for n, letter in enumerate(self._axes) if letter != "S"]
-            # The kernel has its Y and X last, whatever the source's order.
-            order = sorted(range(len(kept)), key=lambda n: "YX".find(self._axes[kept[n]]))
-            yield Image(
-                result.kernel.transpose(np.argsort(order)),
-                name=f"{self._name} (kernel)",
-                metadata=self._recipe(result),
-                rgb=False,
-                colormap="magma",
-                contrast_limits=(0, float(np.max(result.kernel))),
-                **{key: [self._look[key][n] for n in kept] for key in _PER_AXIS},
-            )
+    def restored(self, pixels: Pixels, title: str, window: Window | None = None) -> Image:
+        """Return a layer that looks like the source. A `window` of it is put in its place."""
+        levels = self._levels(pixels)
         image = Image(
-            result.image,
+            levels if len(levels) > 1 else pixels,
             name=f"{self._name} ({title})",
-            metadata=self._metadata | self._recipe(result),
-            multiscale=False,
-            **self._look,
+            metadata=dict(self._metadata),
+            multiscale=len(levels) > 1,
+            **self._look | ({"translate": self.origin_of(window)} if window else {}),
         )
         image.contrast_limits_range = self._contrast_range
         image.contrast_limits = self._look["contrast_limits"]
-        yield image
-        if result.labels is not None:
-            labels = result.labels
-            if labels.ndim < image.ndim:  # the colours lie along an axis of the layer
-                labels = np.broadcast_to(
-                    np.expand_dims(labels, self._axes.index("S")), result.image.shape
-                ).copy()
-            place = {key: self._look[key] for key in _PLACEMENT}
-            yield Labels(
-                labels,
-                name=f"{self._name} ({title} labels)",
-                metadata=self._recipe(result),
+        return image
+
+    def origin_of(self, window: Window) -> NDArray[np.float64]:
+        """Return the `translate` of a layer that holds a window of the source."""
+        layer = self._source
+        corner = layer.data_to_world([span.start or 0 for span in window[: layer.ndim]])
+        return np.asarray(layer.affine.inverse(corner))
+
+    def _levels(self, pixels: NDArray[Any]) -> list[NDArray[Any]]:
+        """Return views at half, quarter... size of a plane that is too large to show at once."""
+        levels, lengths = (
+            [pixels],
+            [n for n, a in zip(pixels.shape, self._axes, strict=False) if a in "YX"],
+        )
+        while max(lengths) > (_LARGEST_TEXTURE if len(levels) == 1 else 2048) << (len(levels) - 1):
+            halved = (slice(None, None, 2 if a in "YX" else 1) for a in self._axes[: pixels.ndim])
+            levels.append(levels[-1][*halved])
+        return levels
+
+    def _layers(
+        self, result: Result, title: str, methods: Sequence[Method], is_map: bool
+    ) -> Iterator[Layer]:
+        place = {key: self._look[key] for key in _PLACEMENT}
+        if result.kernel is not None and result.kernel_axes is not None:
+            yield self._kernel(result, result.kernel, result.kernel_axes)
+        if is_map:
+            yield Image(
+                self._spread(result.image),
+                name=f"{self._name} ({title} probability)",
+                rgb=False,
+                colormap="inferno",
+                contrast_limits=(0, 1),
+                opacity=0.5,
+                visible=False,
                 **place,
             )
+        elif result.image is not None:
+            yield self.restored(result.image, title)
+        if result.labels is not None:
+            names = next(m.label_names for m in reversed(methods) if m.gives_labels)
+            labels, classes = result.labels, list(range(1, len(names)))
+            rows: Sequence[Row] = [{"class": name} for name in names[1:]]
+            if result.tile_rows:
+                labels, classes = self._numbered_tiles(result.labels, result.tile_rows)
+                rows = [_on_hover(row) for row in result.tile_rows]
+            look = _class_look(classes, rows) if names else {}
+            yield Labels(
+                self._spread(labels), name=f"{self._name} ({title} labels)", **place, **look
+            )
 
-    @staticmethod
-    def _recipe(result: Result) -> dict[str, Any]:
-        return {"recipe": copy.deepcopy(result.recipe)}
+    def _spread(self, grey: NDArray[Any]) -> NDArray[Any]:
+        """Repeat values for each colour, where the colours lie along an axis of the layer."""
+        if "S" not in self._axes or self._look["rgb"]:
+            return grey
+        axis = self._axes.index("S")
+        return np.repeat(np.expand_dims(grey, axis), self._source.data.shape[axis], axis)
+
+    def _numbered_tiles(
+        self, classes: NDArray[np.uint8], rows: Sequence[Row]
+    ) -> tuple[NDArray[Any], list[int]]:
+        """Give each tile its own label, since napari shows features by label."""
+        layout = Layout(self._axes.replace("S", ""), classes.shape)
+        numbers, found = np.zeros(classes.shape, np.min_scalar_type(len(rows))), []
+        for number, row in enumerate(rows, 1):
+            window = slice(row["top"], row["bottom"]), slice(row["left"], row["right"])
+            index = layout.index(tuple(position(row).values()), window)
+            numbers[index] = number
+            found.append(int(classes[index].flat[0]))
+        return numbers, found
+
+    def _kernel(self, result: Result, kernel: Pixels, axes: str) -> Image:
+        own = result.recipe["steps"][-1].get("assumed_axes", self._axes)
+        places: list[int] = []
+        for letter in axes:
+            places.append(next(n for n, a in enumerate(own) if a == letter and n not in places))
+        # napari lines layers up by their last axes, so those between are filled in.
+        kept = list(range(min(places), self._source.ndim))
+        arranged = np.expand_dims(
+            kernel.transpose(np.argsort(places)), [i for i, n in enumerate(kept) if n not in places]
+        )
+        return Image(
+            arranged,
+            name=f"{self._name} (kernel)",
+            metadata={"psf_axes": "".join(own[n] for n in kept)},
+            rgb=False,
+            colormap="magma",
+            contrast_limits=(0, float(np.max(kernel))),
+            **{key: [self._look[key][n] for n in kept] for key in _PER_AXIS},
+        )
+
+
+def _on_hover(row: Row) -> Row:
+    hidden = {*position(row), "top", "bottom", "left", "right"}
+    return {name: value for name, value in row.items() if name not in hidden}
+
+
+def _class_look(classes: Sequence[int], rows: Sequence[Row]) -> dict[str, Any]:
+    import pandas
+
+    colours: dict[int | None, Any] = {
+        label: _CLASS_COLOURS[kind - 1] if kind else "transparent"
+        for label, kind in enumerate(classes, 1)
+    }
+    return {
+        "colormap": DirectLabelColormap(color_dict=colours | {None: "transparent"}),
+        "features": pandas.DataFrame(list(rows)).assign(index=range(1, len(rows) + 1)),
+        "opacity": 0.35,
+    }

@@ -1,176 +1,124 @@
 """The widget that every method gets."""
 
-import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from magicgui.widgets import ComboBox, Container, Label, ProgressBar, PushButton
 from magicgui.widgets.bases import Widget
-from napari.layers import Image
-from napari.utils.notifications import notification_manager
 from napari.viewer import Viewer
-from qtpy.QtCore import QCoreApplication, Qt, QTimer
-from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from napari_restore.api import Result, run
-from napari_restore.contract import Filter, Pixels
-from napari_restore.estimates import describe
-from napari_restore.gui.axes import AxisRoles, layer_spacing
+from napari_restore.contract import Filter, Map, Method
+from napari_restore.estimates import account
 from napari_restore.gui.form import Form
 from napari_restore.gui.job import Job
+from napari_restore.gui.job_widget import Delivery, JobWidget, Work
 from napari_restore.gui.kernel_view import KernelView
 from napari_restore.gui.layers import Heritage
+from napari_restore.gui.live_preview import LivePreview
 from napari_restore.gui.noise_view import NoiseView
+from napari_restore.gui.picker import Picked, Picker
+from napari_restore.gui.recipe_menu import RecipeMenu
 from napari_restore.params import RestoreError, summary
-from napari_restore.pipeline.axes import checked_axes
-
-_POLL_MS = 15
-_BAR_STEPS = 100
+from napari_restore.pipeline.advice import Adviser
+from napari_restore.recipes import Recipe
 
 
-class MethodWidget(Container[Widget]):
+class MethodWidget(JobWidget):
     """Pick a layer, set parameters, run in the background, and add the result as new layers.
 
-    A subclass names its `method`, and any `panels` of its own, which are built from the form.
+    A subclass names its `method`, and any `panels` of its own. A panel is built from the form and
+    the viewer, and its ``show_result`` is called after each run.
     """
 
-    method: ClassVar[type[Filter[Any]]]
-    panels: ClassVar[tuple[Callable[[Form], Widget], ...]]
+    method: ClassVar[type[Method]]
+    panels: ClassVar[tuple[Callable[[Form, Viewer], Any], ...]]
 
     def __init__(self, napari_viewer: Viewer) -> None:
-        self._viewer = napari_viewer
-        self._job: Job | None = None
-        self._deliver: Callable[[Result], None] = lambda result: None
-        self._kernels: Pixels | None = None
-        self.form = Form(self.method)
-        self.image = ComboBox(name="image", choices=self._image_layers)
-        self.image.tooltip = "The layer to restore. It is never changed."
-        self.axes = AxisRoles()
-        self.run_button = PushButton(
-            text="Run", name="run", tooltip="Add the result as a new layer."
-        )
-        self.cancel_button = PushButton(text="Cancel", name="cancel", tooltip="Stop the run.")
-        self.progress = ProgressBar(max=_BAR_STEPS, name="progress")
-        self.status = _paragraph("", "status")
+        self._viewer, self._picker = napari_viewer, Picker(napari_viewer)
+        self._last: tuple[Result, Picked] | None = None
+        self.image, self.axes = self._picker.image, self._picker.axes
+        self.form = Form(self.method, napari_viewer, self._picker)
         self.kernel, self.noise = KernelView(), NoiseView()
-        buttons = _bare([self.run_button, self.cancel_button], layout="horizontal", labels=False)
-        settings = _bare([self.image, self.axes, *self.form.rows])
-        # magicgui aligns labels for a smaller font than the one that napari gives them.
-        labels = settings.native.findChildren(QLabel)
-        widest = max(label.sizeHint().width() for label in labels)
-        for label in labels:
-            label.setMinimumWidth(int(1.4 * widest))
-        intro = _paragraph(summary(self.method), "summary")
-        rows = [intro, settings, buttons, self.progress, self.status, self.kernel, self.noise]
-        rows += [panel(self.form) for panel in self.panels]
-        super().__init__(widgets=rows, labels=False)
-
-        self._timer = QTimer(self.native)
-        self._timer.timeout.connect(self._poll)
-        self.image.changed.connect(self._describe_axes)
-        self.run_button.clicked.connect(self.start)
-        self.cancel_button.clicked.connect(self.cancel)
-        self.native_parent_changed.connect(self._stop_if_closed)
-        napari_viewer.dims.events.axis_labels.connect(self._describe_axes)
-        napari_viewer.dims.events.current_step.connect(self._show_kernel)
-        if isinstance(active := napari_viewer.layers.selection.active, Image):
-            self.image.value = active
+        self.recipe_menu = RecipeMenu(self, napari_viewer)
+        self._panels = [panel(self.form, napari_viewer) for panel in self.panels]
+        self.preview: LivePreview | None = None
+        settings: list[Widget] = [self.image, self.axes, *self.form.rows]
+        if issubclass(self.method, Filter | Adviser) and not issubclass(self.method, Map):
+            self.preview = LivePreview(napari_viewer, self._picker, self.form, self._tell_if_idle)
+            settings.append(self.preview)
+        outputs = [self.kernel, self.noise, *self._panels]
+        super().__init__(summary(self.method), settings, [self.recipe_menu], outputs)
+        napari_viewer.dims.events.point.connect(self._show_kernel)
+        self._picker.follow()
         self.form.fold()
-        self._describe_axes()
-        self._show_kernel()
-        self._settle("")
 
-    def start(self) -> None:
-        """Start a run with the current settings."""
-        if self._job is not None:
-            return
-        try:
-            layer: Image | None = self.image.value
-            if layer is None:
-                raise RestoreError("There is no image layer; open an image first.")
-            self._describe_axes()  # the layer may have other data or labels by now
-            data = layer.data[0] if layer.multiscale else layer.data
-            method, axes = self.form.method(), checked_axes(self.axes.value, data.shape)
-            spacing, heritage = layer_spacing(layer, axes), Heritage(layer, axes)
-        except RestoreError as error:
-            self._settle(str(error))
-            return
-        began = time.perf_counter()
-        self._deliver = lambda result: self._add(result, heritage, time.perf_counter() - began)
-        self._job = Job(
-            lambda report: run(data, method, axes=axes, spacing=spacing, progress=report)
-        )
-        self.native.destroyed.connect(self._job.cancel)
-        if (application := QCoreApplication.instance()) is not None:
-            application.aboutToQuit.connect(self._job.cancel)
-        self.progress.value = 0
-        self._show_state("Running. The first run after installing also compiles, for some seconds.")
-        self._timer.start(_POLL_MS)
+    def prepare(self) -> tuple[Work, Delivery]:
+        picked, method = self._picker.picked(), self.form.method()
+        if self.preview is not None:
+            self.preview.value = False
+        heritage = Heritage(picked.layer, picked.axes)
 
-    def cancel(self) -> None:
-        """Stop the run, and add nothing."""
-        if self._job is not None:
-            self._job.cancel()
-            self._settle("Cancelled.")
+        def deliver(result: Result) -> list[str]:
+            heritage.add(result, method.title, [method], self._viewer)
+            for step in result.recipe["steps"]:
+                self.form.show_estimates(step)
+                self.noise.show_noise(step)
+            for panel in self._panels:
+                panel.show_result(result, picked)
+            self._last = result, picked
+            self._show_kernel()
+            return account(result.recipe, result.rows)
 
-    def _image_layers(self, _: Widget) -> list[tuple[str, Image]]:
-        return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Image)]
+        return restoring(picked, [method]), deliver
 
-    def _describe_axes(self) -> None:
-        self.axes.describe(self.image.value)
+    def recipe(self) -> Recipe:
+        """Return the settings. For a method that chooses others, these are what it last chose."""
+        if issubclass(self.method, Adviser) and self._last is not None:
+            return Recipe.load(self._last[0].recipe)
+        if self.image.value is None:
+            return Recipe([self.form.method()])
+        picked = self._picker.picked()
+        return Recipe([self.form.method()], picked.axes, picked.spacing)
 
-    def _stop_if_closed(self) -> None:
-        if self.native.parent() is None:
-            self.cancel()
+    def adopt(self, recipe: Recipe) -> None:
+        """Take the parameters of this method's step, and the roles of unnamed axes."""
+        own = [each for each in recipe.methods if isinstance(each, self.method)]
+        if not own:
+            held = ", ".join(each.title for each in recipe.methods) or "no step"
+            raise RestoreError(f"That recipe holds {held}; load it in Replay a recipe.")
+        self.form.show(own[0])
+        self.axes.choose(recipe.axes_for(self.axes.value))
+        if len(recipe.methods) > 1:
+            self.status.value += f"\nOnly its {own[0].title} step; Replay a recipe runs them all."
 
-    def _poll(self) -> None:
-        if self._job is None:
-            return
-        self.progress.value = int(self._job.fraction * _BAR_STEPS)
-        future = self._job.future
-        if not future.done():
-            return
-        error = future.exception()
-        self._settle("" if error is None else str(error) or type(error).__name__)
-        if error is None:
-            self._deliver(future.result())
-        elif not isinstance(error, RestoreError):  # a fault, so offer the traceback
-            notification_manager.receive_error(type(error), error, error.__traceback__)
+    def closing(self) -> None:
+        super().closing()
+        if self.preview is not None:
+            self.preview.value = False
 
-    def _add(self, result: Result, heritage: Heritage, seconds: float) -> None:
-        heritage.add(result, self.method.title, self._viewer)
-        step = result.recipe["steps"][-1]
-        self.form.show_estimates(step)
-        self.noise.show_noise(step)
-        self._show_state("\n".join([f"Done in {seconds:.1f} s.", *describe(step)]))
-        self._kernels = result.kernel
-        self._show_kernel()
+    def _tell_if_idle(self, message: str) -> None:
+        if self.run_button.enabled:
+            self.status.value = message
 
     def _show_kernel(self) -> None:
-        self.kernel.show_kernel(self._kernels, self._viewer.dims.current_step)
-
-    def _settle(self, message: str) -> None:
-        self._timer.stop()
-        self._job = None
-        self._show_state(message)
-
-    def _show_state(self, message: str) -> None:
-        busy = self._job is not None
-        self.run_button.enabled, self.cancel_button.enabled = not busy, busy
-        self.progress.visible = busy
-        self.status.value = message
+        if self._last is None or self._viewer.dims.ndim < self._last[1].layer.ndim:
+            return
+        result, picked = self._last
+        places = dict(zip(picked.axes, picked.slider_places(self._viewer), strict=False))
+        self.kernel.show_kernel(result.kernel, result.kernel_axes or "", places)
 
 
-def _paragraph(text: str, name: str) -> Label:
-    label = Label(value=text, name=name)
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.native.setWordWrap(True)
-    label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
-    return label
+def restoring(picked: Picked, methods: list[Method]) -> Work:
+    """Return the work of running methods on a layer."""
 
+    def work(job: Job) -> Result:
+        return run(
+            picked.data,
+            methods,
+            axes=picked.axes,
+            spacing=picked.spacing,
+            progress=job.progress,
+            announce=job.announce,
+        )
 
-def _bare(widgets: list[Any], **options: Any) -> Container[Widget]:
-    container: Container[Widget] = Container(widgets=widgets, **options)
-    container.margins = (0, 0, 0, 0)
-    return container
+    return work

@@ -1,6 +1,7 @@
 """MQDP's pair potential, as the form describes it."""
 
 import numpy as np
+from napari.viewer import Viewer
 
 from napari_restore.algorithms import MQDP
 from napari_restore.gui.form import Form
@@ -11,7 +12,7 @@ from napari_restore.params import RestoreError
 class PotentialView(Plot):
     """Follows the fields of an MQDP form, and is hidden while they describe no potential."""
 
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: Form, viewer: Viewer) -> None:
         super().__init__(
             name="potential_plot",
             tooltip="<p>What a difference between neighbours costs, in noise standard deviations. "
@@ -20,6 +21,9 @@ class PotentialView(Plot):
         self._form = form
         form.on_change(self._redraw)
         self._redraw()
+
+    def show_result(self, *_: object) -> None:
+        """Do nothing, as the potential does not depend on the image."""
 
     def _redraw(self) -> None:
         try:

@@ -1,0 +1,55 @@
+"""The widgets that map and name blur, driven in a real window."""
+
+import numpy as np
+import pandas
+import pytest
+from numpy.testing import assert_array_equal
+from qtpy.QtCore import QPoint, Qt
+from scipy import ndimage
+
+import napari_restore as nr
+from napari_restore.numerics import blurs
+
+
+@pytest.fixture
+def stack(photograph, rng):
+    planes = [ndimage.convolve(photograph, blurs.disc(radius)) for radius in (6, 4, 0.1, 5)]
+    return np.array(planes) + rng.normal(0, 1, (4, *photograph.shape))
+
+
+def test_pm_net_names_the_best_plane_and_a_click_goes_there(viewer, dock, finish, qtbot, stack):
+    viewer.add_image(stack, scale=(2, 1, 1), translate=(10, 0, 0), axis_labels=("z", "y", "x"))
+    widget = dock(nr.PMNet)
+    finish(widget)
+    expected, (_, probability, labels) = nr.run(stack, nr.PMNet(), axes="ZYX"), viewer.layers
+    assert_array_equal(probability.data, expected.image)
+    assert_array_equal(labels.data, expected.labels)
+    assert list(labels.features["class"]) == ["sharp", "blurred"]
+    assert "best focus: Z 2\nbad frame: Z 0; Z 1; Z 3" in widget.status.value
+    panel = widget.outputs["planes"]
+    panel.table.cells.native.cellClicked.emit(2, 0)
+    assert viewer.dims.point[0] == 14
+    qtbot.mouseClick(panel.plot.native, Qt.MouseButton.LeftButton, pos=QPoint(270, 60))
+    assert viewer.dims.point[0] == 16
+
+
+def test_the_classifier_shows_tiles_a_table_and_a_spectrum(viewer, dock, finish, stack, tmp_path):
+    viewer.add_image(stack)
+    widget = dock(nr.BlurClassifier)
+    widget.form.fields["tile_size"].value = 128
+    finish(widget)
+    expected, (_, tiles) = (
+        nr.run(stack, nr.BlurClassifier(tile_size=128), axes="QYX"),
+        viewer.layers,
+    )
+    row = tiles.features.set_index("index").loc[tiles.data[3, 200, 10]]
+    assert row.blur_type == nr.BlurClassifier.label_names[expected.labels[3, 200, 10]]
+    viewer.dims.set_current_step(0, 3)
+    assert "blur_type" in str(tiles.get_status((3, 200, 10), world=True))
+
+    panel = widget.outputs["planes"]
+    picture = panel.spectrum.native.pixmap().toImage()
+    viewer.dims.set_current_step(0, 2)
+    assert panel.spectrum.native.pixmap().toImage() != picture
+    panel.table.save(tmp_path / "t.csv")
+    assert list(pandas.read_csv(tmp_path / "t.csv").blur_type) == list(expected.table.blur_type)
