@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import blur_maps, blur_types, deblurring, denoising, smoothing, speed
+from benchmarks import blur_maps, blur_types, deblurring, deconvolution, denoising, smoothing, speed
 from benchmarks.common import Row
 
 TABLES = {
@@ -31,6 +31,9 @@ TABLES = {
         blur_types.blur_measures,
         blur_types.real_blur_types,
         blur_types.classifier_speed,
+        deconvolution.crops,
+        deconvolution.epfl_bars,
+        deconvolution.real_beads,
         speed.front_ends,
     )
 }

@@ -43,7 +43,7 @@ def test_shift_gain_and_offset_are_fitted(photograph):
 def test_the_residual_check_tells_noise_from_structure(noisy):
     images = {"source": noisy, "denoised": nr.run(noisy, nr.LPGPCA())}
     table = nr.compare(images | {"smeared": 1.01 * ndimage.gaussian_filter(noisy, 2)})
-    assert list(table.residual[1:]) == ["only noise", "holds structure"]
+    assert list(table.residual[1:]) == ["noise", "structure"]
     assert list(table["intensity_change_%"][1:]) == pytest.approx([0, 1], abs=0.05)
     assert table.sharpness[1] > 1.3 * table.sharpness[2]
     assert table.method[1] == "lpg-pca"
@@ -152,7 +152,7 @@ def test_the_table_is_the_same_in_the_widget_python_and_the_command(
 def test_a_residual_is_added_and_judged(viewer, comparing, finish, noisy):
     finish(comparing, comparing.residual_button)
     assert_allclose(viewer.layers[-1].data, noisy - viewer.layers[1].data, atol=1e-4)
-    assert "only noise" in comparing.status.value
+    assert "is only noise" in comparing.status.value
 
 
 def test_try_all_lays_out_the_denoisers_for_the_view(viewer, comparing, finish, noisy):

@@ -71,13 +71,13 @@ def test_a_round_is_richardson_and_lucys_update(rng):
     image, psf = rng.uniform(1, 2, (9, 12)).astype("f4"), blurs.shake(4, rng)
     convolver = Convolver(image, psf, torch.device("cpu"), narrow=False)
     solver = richardson_lucy._Solver(convolver, richardson_lucy.Levels(0.5, 0, 0.1), None)
-    before, seen = solver._scene.numpy().copy(), np.zeros(convolver.grid.shape)
+    before, seen = solver.scene.numpy().copy(), np.zeros(convolver.grid.shape)
     seen[:9, :12] = 1
     expected = ndimage.convolve(before, psf, mode="wrap") + 0.5
     ratio = ndimage.correlate(seen * convolver.extended.numpy() / expected, psf, mode="wrap")
     update = before * ratio / np.maximum(ndimage.correlate(seen, psf, mode="wrap"), 1e-9)
     solver.step()
-    assert_allclose(solver._scene.numpy()[:9, :12], update[:9, :12], rtol=1e-4)
+    assert_allclose(solver.scene.numpy()[:9, :12], update[:9, :12], rtol=1e-4)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -187,8 +187,8 @@ def _diagnostics(given: Input, source: Input | None, planes: list[Position], tas
         changes, totals = changes + np.nansum(change), totals + np.sum(old, where=~np.isnan(change))
     share = float(np.mean(structure))
     return row | {
-        "intensity_change_%": _rounded(100 * changes / abs(totals)) if totals else None,
-        "residual": "holds structure" if share > _STRUCTURE else "only noise",
+        "intensity_change_%": round(float(100 * changes / abs(totals)), 3) + 0 if totals else None,
+        "residual": "structure" if share > _STRUCTURE else "noise",
         "structure_%": round(100 * share, 1),
     }
 

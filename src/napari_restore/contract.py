@@ -159,7 +159,7 @@ class Sample(Protocol):
         """Return ``(colours, y, x)`` crops from all over the image, with NaN where missing.
 
         They total about a million pixels, or the whole of a smaller image. Constant crops
-        are left out, so a constant image gives none.
+        are left out, so a constant image gives none. Callers share them, and must not change them.
         """
 
 

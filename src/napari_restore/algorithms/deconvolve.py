@@ -80,7 +80,7 @@ class Deconvolve(Filter[Plan]):
             estimates["psf_repairs"] = "; ".join(repairs)
         if psf.size == 1 or not sample.crops():
             return Plan(footprint, lambda tile, task: tile, estimates)
-        noise = noise_model(sample, self.sigma)
+        noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
         sigma = min(noise.sigma * max(noise.levels, default=0), 1e3)
         estimates["sigma"] = noise.sigma * sample.scale
         if solver == "regularised":

@@ -31,7 +31,9 @@ _VIEWS = {
     "Swipe": "Show the source to the left of a divider, and the last layer to its right.",
     "Profile": "Plot all layers along a line that you can drag.",
 }
+_LEAST_WIDTH = 420  # for a table of four images
 _CAUTION = "Restoring can inflate sharpness and resolution; they alone prove no gain."
+_VERDICTS = {"noise": "only noise", "structure": "not only noise"}
 _MOST_IN_MEMORY = 2**26
 
 
@@ -76,6 +78,7 @@ class Compare(JobWidget):
             [self.residual_button, self.try_all_button],
             [self.profile, self.table],
         )
+        self.native.setMinimumWidth(_LEAST_WIDTH)
         self.insert(3, side_by_side(*self.views.values()))
         self.insert(4, self.divider)
         self.divider.visible = self.profile.visible = False
@@ -157,7 +160,12 @@ class Compare(JobWidget):
 
     def _fill(self, rows: list[Row]) -> list[str]:
         first = rows[0]["image"]
-        names = (row["image"].removeprefix(f"{first} ").strip("()") for row in rows)
+        names = (
+            "source"
+            if row["image"] == first
+            else row["image"].removeprefix(f"{first} ").strip("()")
+            for row in rows
+        )
         shown = [
             {k: v for k, v in row.items() if k != "C"}
             | {"image": name + f" C{row.get('C')}" * ("C" in row)}
@@ -188,7 +196,8 @@ class Compare(JobWidget):
                 layer.contrast_limits_range = layer.contrast_limits = (-reach, reach)
                 self._viewer.add_layer(layer)
             return [
-                f"{row['image']}: {row['residual']} (more than noise was removed from "
+                f"{row['image']}: the residual is {_VERDICTS[row['residual']]} "
+                "(more than noise was removed from "
                 f"{row['structure_%']} % of the area)."
                 for row in rows
                 if "residual" in row

@@ -33,7 +33,9 @@ class Field(Container[Widget]):
             layout="horizontal",
             labels=False,
             name=parameter.name,
-            label=parameter.name.replace("_", " "),
+            label=parameter.name.upper()
+            if len(parameter.name) < 3
+            else parameter.name.replace("_", " "),
             # As rich text, a tooltip is wrapped.
             tooltip=f"<p>{parameter.help}</p>",
         )

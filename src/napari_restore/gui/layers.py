@@ -23,7 +23,7 @@ _INHERITED = (
     *("interpolation2d", "interpolation3d", "rendering"),
 )
 # From label 1 up; they stay apart for the common kinds of colour blindness.
-_CLASS_COLOURS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7")
+CLASS_COLOURS = ("#009e73", "#e69f00", "#56b4e9", "#cc79a7")
 _LARGEST_TEXTURE = 8192
 
 
@@ -158,7 +158,7 @@ def _class_look(classes: Sequence[int], rows: Sequence[Row]) -> dict[str, Any]:
     import pandas
 
     colours: dict[int | None, Any] = {
-        label: _CLASS_COLOURS[kind - 1] if kind else "transparent"
+        label: CLASS_COLOURS[kind - 1] if kind else "transparent"
         for label, kind in enumerate(classes, 1)
     }
     return {

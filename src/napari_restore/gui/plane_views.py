@@ -7,10 +7,12 @@ from magicgui.widgets import Container, Label
 from magicgui.widgets.bases import Widget
 from napari.viewer import Viewer
 
+from napari_restore.algorithms import BlurClassifier, PMNet
 from napari_restore.api import Result
 from napari_restore.contract import Row
 from napari_restore.estimates import place, position
 from napari_restore.gui.form import Form
+from napari_restore.gui.layers import CLASS_COLOURS
 from napari_restore.gui.parts import pixmap
 from napari_restore.gui.picker import Picked
 from napari_restore.gui.plot import Plot, Series
@@ -20,12 +22,17 @@ from napari_restore.gui.table_view import TableView
 class PlaneView(Container[Widget]):
     """A table with a row for each plane, above a `figure`."""
 
-    def __init__(self, figure: Widget, viewer: Viewer) -> None:
+    def __init__(self, figure: Widget, label_names: Sequence[str], viewer: Viewer) -> None:
         self._viewer = viewer
         self._rows: Sequence[Row] = ()
         self._picked: Picked | None = None
         self.table = TableView(self.go_to)
-        super().__init__(widgets=[figure, self.table], labels=False, name="planes")
+        keys = zip(CLASS_COLOURS, label_names[1:], strict=False)
+        legend = Label(
+            value=" ".join(f'<font color="{c}">■</font>&nbsp;{name}' for c, name in keys)
+        )
+        legend.native.setWordWrap(True)
+        super().__init__(widgets=[legend, figure, self.table], labels=False, name="planes")
         self.margins = (0, 0, 0, 0)
         figure.visible = False
 
@@ -67,7 +74,7 @@ class FocusView(PlaneView):
 
     def __init__(self, form: Form, viewer: Viewer) -> None:
         self.plot = Plot(name="focus_plot", tooltip="Click to go to a plane.")
-        super().__init__(self.plot, viewer)
+        super().__init__(self.plot, PMNet.label_names, viewer)
         self._lines: list[list[int]] = []
         self.plot.on_click(self._go_to_nearest)
 
@@ -105,7 +112,7 @@ class BlurTypeView(PlaneView):
             tooltip="<p>The log spectrum of the plane in view. Motion leaves dark stripes across "
             "its direction, and defocus leaves dark rings.</p>",
         )
-        super().__init__(self.spectrum, viewer)
+        super().__init__(self.spectrum, BlurClassifier.label_names, viewer)
         self._pictures: Sequence[np.ndarray] = ()
         viewer.dims.events.point.connect(self._show_spectrum)
 

@@ -96,7 +96,7 @@ class PSFWidget(JobWidget):
             rgb=False,
             colormap="magma",
             gamma=0.5,
-            blending="additive",
+            visible=picked is None,  # over the image, it would pass for a part of it
             contrast_limits=(0, float(values.max())),
             scale=scale,
             units=units,

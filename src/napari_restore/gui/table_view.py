@@ -6,7 +6,7 @@ from pathlib import Path
 from magicgui.widgets import Container, Table
 from magicgui.widgets.bases import Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHeaderView
+from qtpy.QtWidgets import QHeaderView, QStyledItemDelegate
 
 from napari_restore.contract import Row
 from napari_restore.gui.parts import button, path_to_save
@@ -27,9 +27,10 @@ class TableView(Container[Widget]):
         self.margins = (0, 0, 0, 0)
         self.visible = self._is_turned = False
         native = self.cells.native
+        native.setItemDelegate(QStyledItemDelegate(native))  # magicgui's pads every number
         native.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         native.horizontalHeader().setMinimumSectionSize(20)
-        native.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideLeft)
+        native.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
         native.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         native.verticalHeader().setDefaultSectionSize(22)
         native.cellClicked.connect(lambda row, column: on_click(column if self._is_turned else row))
@@ -64,4 +65,6 @@ class TableView(Container[Widget]):
 
 
 def _text(value: object) -> str:
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) >= 10 else f"{value:.3g}"
+    return "" if value is None else str(value)

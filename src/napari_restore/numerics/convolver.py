@@ -35,8 +35,21 @@ class Convolver:
         margins = [n // 2 if narrow and psf.ndim > 2 else n for n in psf.shape]
         room = np.maximum(margins, np.subtract(psf.shape, image.shape))
         self.grid, self._device = Grid(image.shape, room.tolist()), device
+        self._psf = self.tensor(psf)
         self.transfer = self.spectrum(self.tensor(self.grid.wrapped(psf)))
         self.extended = self.tensor(self.grid.extended(image))
+
+    def coverage(self) -> Tensor:
+        """Return the share of each point's light that falls on the image."""
+        share = self._psf
+        for length, inside, taps in zip(
+            self.grid.shape, self.grid.observed, share.shape, strict=True
+        ):
+            lands = np.add.outer(np.arange(taps) - taps // 2, np.arange(length)) % length
+            share = torch.tensordot(
+                share, self.tensor((lands < inside.stop).astype("f4")), ([0], [0])
+            )
+        return share
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """Return an array on the device."""

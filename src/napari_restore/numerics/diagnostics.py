@@ -12,6 +12,7 @@ _RADII = 100
 _HIGH_PASSES = 24
 _LEAST_PEAK = 0.05
 _TAPER = 20
+_STEP = 0.1
 # The width of a Gaussian, and the side of the blocks in which the smoothed power is judged.
 _SCALES = ((0.0, 16), (1.0, 24), (2.0, 48))
 _FREEDOM_PER_BLOCK = (256, 90, 90)
@@ -75,7 +76,9 @@ def removed_structure(sources: list[Pixels], results: list[Pixels], noise: Noise
         if min(source.shape[1:]) < 8:
             continue
         if noise.stabilisers:
-            removed = noise.whitened(noise.components(source) - noise.components(result))[0]
+            # A small step, since the transform is curved, and would bias a whole one.
+            nudged = result + np.float32(_STEP) * (source - result)
+            removed = noise.whitened(noise.components(nudged) - noise.components(result))[0] / _STEP
         else:  # without noise, whatever is visible counts
             removed = (source - result).mean(axis=0) / 0.002
         removed, excess = np.nan_to_num(removed), np.zeros(source.shape[1:], bool)

@@ -93,7 +93,7 @@ def restored(
     for done in range(rounds):
         task.report(done / rounds)
         solver.step()
-    return convolver.observed(solver.unbiased()) + np.float32(levels.background)
+    return convolver.observed(solver.scene) + np.float32(levels.background - solver.excess())
 
 
 def best_rounds(
@@ -136,41 +136,38 @@ class _Solver:
         seen = torch.zeros_like(convolver.extended)
         seen[convolver.grid.observed] = 1 if hidden is None else convolver.tensor(~hidden)
         self._counts = convolver.extended.clamp(min=0).mul_(seen)
-        sensitivity = convolver.filtered(seen, self._mirrored)
+        sensitivity = (
+            convolver.coverage() if hidden is None else convolver.filtered(seen, self._mirrored)
+        )
         self._weight = sensitivity.clamp(min=_LEAST_SENSITIVITY).reciprocal_()
         self._inertia = sensitivity.mul_(self._weight).neg_().add_(1)
         if hidden is not None:
             _conceal(convolver, self._counts, seen)
-        self._scene = _start(convolver, self._mirrored, levels)
-        self._guess, self._scratch, self._done = self._scene.clone(), seen, 0
+        self.scene = _start(convolver, self._mirrored, levels)
+        self._guess, self._scratch, self._done = self.scene.clone(), seen, 0
 
     def step(self) -> Tensor:
         """Do one round, and return the image that it expected to see."""
-        expected = self._expected(self._guess)
+        expected = self._convolver.filtered(self._guess, self._convolver.transfer)
+        expected.clamp_(min=0).add_(self._background)
         ratio = torch.div(self._counts, expected, out=self._scratch)
         factor = self._convolver.filtered(ratio, self._mirrored)
         torch.addcmul(self._inertia, factor, self._weight, out=factor)
         scene = self._guess.mul_(factor).clamp_(min=_TINY)
         self._done += 1
-        self._guess = self._scene.lerp_(scene, 1 + self._done / (self._done + 3)).clamp_(min=_TINY)
-        self._scene = scene
+        self._guess = self.scene.lerp_(scene, 1 + self._done / (self._done + 3)).clamp_(min=_TINY)
+        self.scene = scene
         return expected
 
-    def unbiased(self) -> Tensor:
-        """Return the scene plus the blurred residual.
+    def excess(self) -> float:
+        """Return by how much the scene is too bright on average.
 
-        A scene that cannot be negative gains light from the noise of the background. This takes
-        that light away again.
+        A scene that cannot be negative gains light from the noise of the background.
         """
-        inside, residual = self._convolver.grid.observed, self._scratch.zero_()
-        residual[inside] = (self._convolver.extended - self._expected(self._scene))[inside]
-        return self._scene.addcmul_(
-            self._convolver.filtered(residual, self._mirrored), self._weight
-        )
-
-    def _expected(self, scene: Tensor) -> Tensor:
-        blurred = self._convolver.filtered(scene, self._convolver.transfer)
-        return blurred.clamp_(min=0).add_(self._background)
+        image = self._convolver.observed(self._convolver.extended)
+        # NumPy adds in the same order whatever the number of threads.
+        shed = (self.scene / self._weight).cpu().numpy().sum(dtype=np.float64)
+        return float(shed / image.size + self._background - image.mean(dtype=np.float64))
 
 
 def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor) -> None:

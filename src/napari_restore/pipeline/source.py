@@ -59,7 +59,7 @@ class Source:
         self.offset, self._median, self.scale = _levels(self._crops)
 
     def crops(self) -> list[Pixels]:
-        return [self._normalised(crop) for crop in self._crops]
+        return list(self.remembered("crops", lambda: list(map(self._normalised, self._crops))))
 
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
         return part(picture, self._layout, self.position)

@@ -18,7 +18,7 @@ _SPECTRUM_BLOCKS = 1500
 _LEAST_SIGMA, _MOST_SIGMA = 1e-9, 1e9
 
 
-def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
+def noise_model(sample: Sample, sigma: float | None = None, planar: bool = False) -> NoiseModel:
     """Estimate the noise of an image.
 
     Parameters
@@ -27,8 +27,14 @@ def noise_model(sample: Sample, sigma: float | None = None) -> NoiseModel:
         The image.
     sigma
         If given, the noise is taken as white with this standard deviation, in the user's units.
+    planar
+        Whether to do without the correlation between slices.
     """
-    return sample.remembered(("noise", sigma), lambda: _estimated(sample, sigma))
+    model = sample.remembered(("noise", sigma), lambda: _estimated(sample, sigma))
+    if planar or sigma is not None or "Z" not in sample.axes or not model.stabilisers:
+        return model
+    between = sample.remembered("slice noise", lambda: _slice_correlation(model, sample))
+    return replace(model, slice_correlation=between)
 
 
 def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
@@ -55,8 +61,6 @@ def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
     model = replace(model, padding=_padding(crops, model.sigma))
     if colours > 1:
         model = _with_component_noise(_with_components(model, crops), crops)
-    if "Z" in sample.axes:
-        model = replace(model, slice_correlation=_slice_correlation(model, sample))
     return model
 
 

@@ -17,7 +17,7 @@ from napari_restore.params import RestoreError
 _MOST_BEADS = 100
 _SEARCH_REACH = 48
 # In full widths at half maximum. The widest window that leaves enough beads alone is used.
-_LATERAL_REACHES = (10, 6, 4, 2.5)
+_LATERAL_REACHES = (10, 6, 4, 2.5, 1.7, 1.25)
 _AXIAL_REACH = 6
 _CLUMP = 1.7  # times the typical brightness
 
@@ -38,7 +38,7 @@ def averaged(stack: NDArray[Any], task: Task) -> tuple[Pixels, int]:
     gaps = KDTree(spots[:, 1:]).query(spots[:, 1:], [2], p=math.inf)[0][:, 0]
     for factor in _LATERAL_REACHES:
         lateral = math.ceil(factor * size[1:].max())
-        alone = usable & (gaps > lateral + 2 * size[1:].max())
+        alone = usable & (gaps > lateral + min(2 * size[1:].max(), lateral))
         if alone.sum() >= usable.sum() / 3:
             break
     if not alone.any():

@@ -56,6 +56,9 @@ def resampled(
     out = np.asarray(psf, np.float64)
     for axis, (middle, step, far) in enumerate(zip(centre, steps, reach, strict=True)):
         length = out.shape[axis]
+        if step == 1 and middle % 1 == 0 and far <= middle < length - far:
+            out = out[(slice(None),) * axis + (slice(int(middle) - far, int(middle) + far + 1),)]
+            continue
         edges = (middle + 0.5 + (np.arange(-far, far + 2) - 0.5) * step).clip(0, length)
         # Interpolating the running sum keeps the total.
         running = CubicSpline(np.arange(length + 1), np.tri(length + 1, length, -1))(edges)
