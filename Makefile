@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 HEADLESS := $(if $(DISPLAY)$(WAYLAND_DISPLAY)$(filter Darwin,$(shell uname)),,yes)
 XVFB := $(if $(HEADLESS),xvfb-run -a -s "-screen 0 1400x900x24")
 
-.PHONY: run test lint bench clean
+.PHONY: run test lint bench screenshots dist clean
 
 run: .venv/.has-all
 ifdef HEADLESS
@@ -28,6 +28,17 @@ lint: .venv/.has-dev
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+screenshots: .venv/.has-dev
+	$(XVFB) $(BIN)/python scripts/screenshots.py
+
+dist: .venv/.has-dev
+	rm -rf dist
+	$(BIN)/python -m build
+	$(BIN)/twine check --strict dist/*
+	$(BIN)/python -m zipfile --extract dist/*.whl dist/wheel
+	$(BIN)/npe2 validate dist/wheel/napari_restore/napari.yaml
+	rm -r dist/wheel
 
 # Compiled kernels are cached beside the bytecode.
 clean:

@@ -1,7 +1,8 @@
 name: napari-restore
 display_name: Restore
 visibility: public
-categories: [Image Processing]
+icon: napari_restore:icon.png
+categories: [Image Processing, Measurement, IO]
 contributions:
   commands:
     - id: napari-restore.lpg_pca

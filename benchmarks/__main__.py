@@ -3,7 +3,16 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import blur_maps, blur_types, deblurring, deconvolution, denoising, smoothing, speed
+from benchmarks import (
+    blur_maps,
+    blur_types,
+    deblurring,
+    deconvolution,
+    denoising,
+    scale,
+    smoothing,
+    speed,
+)
 from benchmarks.common import Row
 
 TABLES = {
@@ -35,6 +44,10 @@ TABLES = {
         deconvolution.epfl_bars,
         deconvolution.real_beads,
         speed.front_ends,
+        speed.scaling,
+        speed.waits,
+        scale.large_planes,
+        scale.large_stack,
     )
 }
 
