@@ -1,7 +1,7 @@
 """Image files. The library of each format is imported when the format is first used."""
 
 from napari_restore.io.drafts import Draft, drafting, write
-from napari_restore.io.formats import TIFF_SUFFIXES, images_in, split_name
+from napari_restore.io.formats import TIFF_SUFFIXES, images_in, is_medical, split_name
 from napari_restore.io.header import Affine, Header, Series
 from napari_restore.io.reading import (
     read,
@@ -21,6 +21,7 @@ __all__ = [
     "check_writable",
     "drafting",
     "images_in",
+    "is_medical",
     "read",
     "read_recipe",
     "read_series",

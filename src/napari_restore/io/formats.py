@@ -1,16 +1,19 @@
 """Which paths are images, and which module handles each."""
 
+import os
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, cast
 
 from napari_restore.io.errors import while_reading
+from napari_restore.io.folders import is_zarr, visible_entries
 from napari_restore.io.header import Header, Series
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.source import Array
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
-_VENDOR_PLUGINS = {
+VENDOR_PLUGINS = {
     ".czi": "bioio-czi",
     ".nd2": "bioio-nd2",
     ".lif": "bioio-lif",
@@ -24,7 +27,7 @@ _READERS = {
     **dict.fromkeys((".png", ".jpg", ".jpeg"), "picture_reader"),
     **dict.fromkeys((".nii", ".nii.gz"), "nifti_reader"),
     **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom_reader"),
-    **dict.fromkeys(_VENDOR_PLUGINS, "vendor_reader"),
+    **dict.fromkeys(VENDOR_PLUGINS, "vendor_reader"),
 }
 _WRITERS = {
     **dict.fromkeys((".tif", ".tiff", ".btf", ".tf8"), "tiff_writer"),
@@ -32,14 +35,13 @@ _WRITERS = {
     ".zarr": "zarr_writer",
     ".png": "png_writer",
 }
-_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 class Reader(Protocol):
     """What the module that reads a format provides."""
 
-    def series_count(self, path: Path) -> int:
-        """Count the separate images."""
+    def series_labels(self, path: Path) -> list[str]:
+        """Return a few words on each separate image, none of them about a patient."""
 
     def open_series(self, path: Path, index: int) -> Series:
         """Return one of them, in real units."""
@@ -73,28 +75,18 @@ def split_name(path: Path) -> tuple[str, str]:
 def images_in(folder: Path) -> list[Path]:
     """Return the images directly in a folder, sorted, without hidden files and drafts.
 
-    A Zarr store is one image, and so is a folder with DICOM slices. If `folder` itself is
-    either, it stands in the list for its slices.
+    A Zarr store is one image, and so is a folder of DICOM files. If `folder` is itself a Zarr
+    store it is the only entry, and if it holds a DICOM series it stands for the slices.
     """
     with while_reading(folder):
         if is_zarr(folder):
             return [folder]
-        found = {entry: _reader_name(entry) for entry in visible_entries(folder)}
-        slices = [e for e, name in found.items() if name == "dicom_reader" and e.is_file()]
-        images = [entry for entry, name in found.items() if name]
-        if len(slices) > 1 and _dicom().has_stacks(slices):
-            return [folder, *sorted(set(images) - set(slices))]
-        return images
+        images = {entry for entry in visible_entries(folder) if _reader_name(entry)}
+        if dicom_files := set(filter(is_dicom, images)):
+            from napari_restore.io.dicom_stacks import images_among
 
-
-def visible_entries(folder: Path) -> list[Path]:
-    """List a folder in order. Drafts are hidden like other files that start with a dot."""
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-
-
-def is_zarr(path: Path) -> bool:
-    """Tell whether a path is a Zarr array or group, whatever its name."""
-    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+            images = images - dicom_files | set(images_among(sorted(dicom_files)))
+        return sorted(images)
 
 
 def is_dicom(path: Path) -> bool:
@@ -103,12 +95,12 @@ def is_dicom(path: Path) -> bool:
         return _READERS[_suffix(path)] == "dicom_reader" and path.is_file()
     from pydicom.misc import is_dicom as has_preamble
 
-    return path.is_file() and path.name.upper() != "DICOMDIR" and has_preamble(path)
+    return path.is_file() and has_preamble(path)
 
 
-def vendor_plugin(path: Path) -> str:
-    """Return the package that lets bioio read a vendor's file."""
-    return _VENDOR_PLUGINS[_suffix(path)]
+def is_medical(path: Path) -> bool:
+    """Tell whether a path is a NIfTI file, a DICOM file or a folder of DICOM files."""
+    return _reader_name(path) in ("dicom_reader", "nifti_reader")
 
 
 def reader_for(path: Path) -> Reader:
@@ -117,15 +109,19 @@ def reader_for(path: Path) -> Reader:
         raise RestoreError(f"{path} does not exist; check the path.")
     if path.is_file() and path.stat().st_size == 0:
         raise RestoreError(f"{path} cannot be read (it is empty); copy or export it again.")
-    if name := _reader_name(path):
-        return cast(Reader, import_module(f"{__package__}.{name}"))
-    if path.is_dir():
+    if not os.access(path, os.R_OK):
+        raise PermissionError(path)
+    name = _reader_name(path)
+    if not name and path.is_dir():
         raise RestoreError(
             f"{path} is a folder, but neither a Zarr store nor a DICOM series; name an image in it."
         )
-    raise RestoreError(
-        f"{path} is not a TIFF, PNG, JPEG, Zarr, DICOM or NIfTI image; convert it to TIFF."
-    )
+    if not name and not find_spec("bioio"):
+        raise RestoreError(
+            f"{path} is not a TIFF, PNG, JPEG, Zarr, DICOM or NIfTI image; convert it to TIFF, or "
+            "for a microscope's own format, install bioio and its plugin for that format."
+        )
+    return cast(Reader, import_module(f"{__package__}.{name or 'vendor_reader'}"))
 
 
 def writer_for(path: Path) -> Writer:
@@ -151,7 +147,3 @@ def _reader_name(path: Path) -> str | None:
         return "dicom_reader" if any(map(is_dicom, visible_entries(path))) else None
     except PermissionError:  # such as lost+found, which must not stop a batch
         return None
-
-
-def _dicom():  # type: ignore[no-untyped-def]
-    return import_module(f"{__package__}.dicom_series")

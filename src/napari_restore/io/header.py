@@ -84,7 +84,10 @@ class Series:
         The pixels at full resolution, then the smaller copies that the file holds.
     header
         Describes the first level.
+    label
+        What tells it from the file's other images, if there are any.
     """
 
     levels: Sequence[Array]
     header: Header
+    label: str = ""

@@ -14,9 +14,9 @@ from napari_restore.io.header import Header, Series
 from napari_restore.io.units import converted
 
 
-def series_count(path: Path) -> int:
-    """Count the separate images."""
-    return 1
+def series_labels(path: Path) -> list[str]:
+    """Return the label of the only image."""
+    return [""]
 
 
 def open_series(path: Path, index: int) -> Series:

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from napari_restore.contract import Window
 from napari_restore.io.errors import while_reading
-from napari_restore.io.formats import is_zarr, reader_for
+from napari_restore.io.folders import is_zarr
+from napari_restore.io.formats import reader_for
 from napari_restore.io.header import Header, Series
 from napari_restore.io.lazy import LazyArray, is_large
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.source import Array
+
+_MOST_LISTED = 4
 
 
 def read(path: Path, series: int | None = None) -> tuple[Array, Header]:
@@ -48,11 +51,13 @@ def read(path: Path, series: int | None = None) -> tuple[Array, Header]:
 
 def read_series(path: Path, series: int | None = None) -> Series:
     """Read an image as `read` does, together with the lower resolutions that the file holds."""
-    count, index = series_count(path), series or 0
-    if (series is None and count > 1) or not 0 <= index < count:
+    labels, index = _series_labels(path), series or 0
+    if (series is None and len(labels) > 1) or not 0 <= index < len(labels):
+        listed = [f"{n}: {label}" for n, label in enumerate(labels[:_MOST_LISTED])]
+        listed += ["..."] * (len(labels) > _MOST_LISTED)
+        held = f"{len(labels)} images ({'; '.join(listed)})" if labels[1:] else "one image"
         raise RestoreError(
-            f"{path} holds {count} separate image(s); choose one with --series, "
-            f"from 0 to {count - 1}."
+            f"{path} holds {held}; choose one with --series, from 0 to {len(labels) - 1}."
         )
     with while_reading(path):
         found = reader_for(path).open_series(path, index)
@@ -66,16 +71,12 @@ def read_series(path: Path, series: int | None = None) -> Series:
             )
         if not is_large(header.nbytes) and not is_zarr(path):
             levels = [np.ascontiguousarray(level) for level in levels]
-    return Series(levels, header)
+    return Series(levels, header, labels[index] if labels[1:] else "")
 
 
 def series_count(path: Path) -> int:
     """Count the separate images in a file, a Zarr store or a DICOM folder: at least one."""
-    with while_reading(path):
-        count = reader_for(path).series_count(path)
-    if count == 0:
-        raise RestoreError(f"{path} cannot be read (it holds no image); check that it is complete.")
-    return count
+    return len(_series_labels(path))
 
 
 def read_recipe(path: Path) -> dict[str, Any] | None:
@@ -95,6 +96,16 @@ def read_tiff_header(path: Path) -> Header:
 
     with while_reading(path):
         return stored_header(path)
+
+
+def _series_labels(path: Path) -> list[str]:
+    with while_reading(path):
+        labels = reader_for(path).series_labels(path)
+    if not labels:
+        raise RestoreError(
+            f"{path} cannot be read (it holds no image); check that it is a complete image."
+        )
+    return labels
 
 
 class _FileArray(LazyArray):

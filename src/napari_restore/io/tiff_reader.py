@@ -19,11 +19,11 @@ from napari_restore.io.tiff_metadata import header_of, ome_facts
 from napari_restore.pipeline.source import Array
 
 
-def series_count(path: Path) -> int:
-    """Count the separate images."""
+def series_labels(path: Path) -> list[str]:
+    """Return the size of each image. Their names may be those of patients."""
     with TiffFile(path) as tiff:
         _check_chain(tiff)
-        return len(_images(tiff))
+        return [" × ".join(map(str, tiff.series[n].shape)) for n in _images(tiff)]
 
 
 def open_series(path: Path, index: int) -> Series:

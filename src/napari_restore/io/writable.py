@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from napari_restore.io.draft_folders import stale_bytes
 from napari_restore.io.errors import while_writing
-from napari_restore.io.formats import is_zarr, split_name, writer_for
+from napari_restore.io.folders import is_zarr
+from napari_restore.io.formats import writer_for
 from napari_restore.io.header import Header
 from napari_restore.io.lazy import is_large
 from napari_restore.params import RestoreError
@@ -55,7 +56,7 @@ def check_stored(path: Path, stored: Header, scratch: int = 0) -> None:
         raise RestoreError(f"{path}: {objection}")
     if np.dtype(stored.dtype).name not in _TYPES:
         raise RestoreError(f"{path} cannot hold {stored.dtype}; choose from {', '.join(_TYPES)}.")
-    is_store = split_name(path)[1].lower().endswith(".zarr")
+    is_store = path.suffix.lower() == ".zarr"
     with while_writing(path):
         if not path.parent.is_dir():
             raise RestoreError(f"The folder {path.parent} does not exist; create it first.")
