@@ -65,6 +65,28 @@ contributions:
     - id: napari-restore.sample_moving_clock
       title: Open the clock photograph
       python_name: napari_restore.samples:moving_clock
+    - id: napari-restore.reader
+      title: Read DICOM or NIfTI
+      python_name: napari_restore.gui.files:reader
+    - id: napari-restore.write_layer
+      title: Save with calibration and recipe
+      python_name: napari_restore.gui.file_writer:write_layer
+    - id: napari-restore.open_files
+      title: Open with calibration...
+      python_name: napari_restore.gui.files:open_files
+    - id: napari-restore.open_folder
+      title: Open Zarr or DICOM folder with calibration...
+      python_name: napari_restore.gui.files:open_folder
+  readers:
+    - command: napari-restore.reader
+      filename_patterns: ["*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz"]
+      accepts_directories: true
+  writers:
+    # Taking two types of layer ranks it behind napari's own writer for plain .tif and .png.
+    - command: napari-restore.write_layer
+      display_name: with calibration and recipe
+      layer_types: ["image?", "labels?"]
+      filename_extensions: [.ome.tif, .ome.tiff, .ome.zarr, .nii.gz, .nii, .tif, .tiff, .zarr, .png]
   widgets:
     - {command: napari-restore.lpg_pca, display_name: LPG-PCA denoising}
     - {command: napari-restore.csr, display_name: CSR denoising}
@@ -82,6 +104,9 @@ contributions:
   submenus:
     - {id: napari-restore/restore, label: Restore}
   menus:
+    napari/file/io_utilities:
+      - command: napari-restore.open_files
+      - command: napari-restore.open_folder
     napari/layers/filter:
       - submenu: napari-restore/restore
     napari-restore/restore:

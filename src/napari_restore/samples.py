@@ -3,6 +3,7 @@
 from importlib.resources import as_file, files
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from skimage import data
 
@@ -53,7 +54,7 @@ def moving_clock() -> LayerData:
 def _shipped(name: str) -> tuple[NDArray[Any], dict[str, Any]]:
     with as_file(files("napari_restore") / "sample_data" / name) as path:
         pixels, header = io.read(path)
-    return pixels, _calibration(header.axes.removeprefix("C"), header.spacing)
+    return np.asarray(pixels), _calibration(header.axes.removeprefix("C"), header.spacing)
 
 
 def _channels(file: str, name: str) -> LayerData:

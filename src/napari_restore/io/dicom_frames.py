@@ -4,17 +4,21 @@ Only the elements named here are ever looked at, and pydicom's messages, which q
 of elements, are not passed on. That keeps details of patients out of everything else.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+from pydicom.pixels.utils import pixel_array
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from napari_restore.io.folders import remembered
@@ -23,10 +27,14 @@ from napari_restore.params import RestoreError
 Numbers = tuple[float, ...]
 
 # Frames that differ in any of these are not part of one stack.
-_KIND = ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation")
-_KIND += ("BitsAllocated", "PixelRepresentation", "EchoNumbers", "EffectiveEchoTime", "StackID")
-_ORDER = ("TemporalPositionIndex", "TemporalPositionIdentifier", "TriggerTime")
-_ORDER += ("AcquisitionNumber", "InstanceNumber")
+_KIND = (
+    *("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation"),
+    *("BitsAllocated", "PixelRepresentation", "EchoNumbers", "EffectiveEchoTime", "StackID"),
+)
+_ORDER = (
+    *("TemporalPositionIndex", "TemporalPositionIdentifier", "TriggerTime"),
+    *("AcquisitionNumber", "InstanceNumber"),
+)
 # Where enhanced multi-frame files keep what older files have at their top level.
 _FUNCTIONAL_GROUPS = (
     "PixelMeasuresSequence",
@@ -41,6 +49,8 @@ _SYNTAX_WITHOUT_META = {
     (False, True): ExplicitVRLittleEndian,
     (False, False): ExplicitVRBigEndian,
 }
+# The settings of pydicom and of warnings are global.
+_IN_PYDICOM = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -111,10 +121,11 @@ def values_of(frame: Frame, dataset: Dataset) -> NDArray[Any]:
         if dataset.get("ModalityLUTSequence"):
             return apply_modality_lut(values, dataset)
         if frame.is_rescaled:
-            return values * np.float64(frame.slope) + frame.intercept
+            return np.asarray(values * np.float64(frame.slope) + frame.intercept)
         if dataset.PhotometricInterpretation == "MONOCHROME1" and values.dtype.kind != "f":
             # No format that we write could say that low values are white.
-            return (-1 if values.dtype.kind == "i" else 2 ** int(dataset.BitsStored) - 1) - values
+            white: int = -1 if values.dtype.kind == "i" else 2 ** int(dataset.BitsStored) - 1
+            return white - values
         return values
 
 
@@ -166,7 +177,11 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
 @contextmanager
 def _discreetly(path: Path, cause: str) -> Iterator[None]:
     try:
-        with pydicom.config.disable_value_validation():
+        with (
+            _IN_PYDICOM,
+            pydicom.config.disable_value_validation(),
+            catch_warnings(action="ignore"),
+        ):
             yield
     except (RestoreError, PermissionError, MemoryError):
         raise

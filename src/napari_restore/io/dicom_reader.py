@@ -1,6 +1,6 @@
 """Reading DICOM files, and folders of them."""
 
-import threading
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,13 @@ from napari_restore.contract import Window
 from napari_restore.io.dicom_frames import Frame, frames_of, load, values_of
 from napari_restore.io.dicom_stacks import Stack, grouped, normal, stacked
 from napari_restore.io.folders import visible_entries
-from napari_restore.io.formats import is_dicom
+from napari_restore.io.formats import DICOM_INDEX, is_dicom
 from napari_restore.io.header import Affine, Header, Series
 from napari_restore.io.lazy import LazyArray, lengths
 from napari_restore.io.units import converted, known_steps
 
 # DICOM counts towards the left and the back, NIfTI towards the right and the front.
 _TO_NIFTI = np.diag([-1.0, -1.0, 1.0, 1.0])
-# pydicom's settings are global, and decoding changes them for a while.
-_DECODING = threading.Lock()
 
 
 def series_labels(path: Path) -> list[str]:
@@ -38,8 +36,7 @@ def open_series(path: Path, index: int) -> Series:
     loaded = lru_cache(maxsize=1)(load)  # the frames of a multi-frame file come in a row
 
     def plane(frame: Frame) -> NDArray[Any]:
-        with _DECODING:
-            return values_of(frame, loaded(frame.path))
+        return values_of(frame, loaded(frame.path))
 
     first, depth = plane(stack.frames[0]), len(stack.shape)
     dtype = np.float32 if any(frame.is_rescaled for frame in stack.frames) else first.dtype
@@ -48,7 +45,7 @@ def open_series(path: Path, index: int) -> Series:
     def read(window: Window) -> NDArray[Any]:
         block = np.empty(lengths(window), dtype)
         for place, number in np.ndenumerate(numbers[window[:depth]]):
-            block[place] = (plane(stack.frames[number]) if number else first)[window[depth:]]
+            block[place] = (plane(stack.frames[int(number)]) if number else first)[window[depth:]]
         return block
 
     pixels = LazyArray(stack.shape + first.shape, dtype, read)
@@ -62,8 +59,19 @@ def description(path: Path) -> str | None:
 
 
 def _groups(path: Path) -> list[list[Frame]]:
-    files = filter(is_dicom, visible_entries(path)) if path.is_dir() else [path]
+    if path.is_file():
+        return _groups(path.parent) if path.name == DICOM_INDEX else grouped(frames_of(path))
+    files = _files(path, is_disc=(path / DICOM_INDEX).is_file())
     return grouped(frame for file in files for frame in frames_of(file))
+
+
+def _files(folder: Path, is_disc: bool) -> Iterator[Path]:
+    """Find the DICOM files of a folder. An exported disc keeps them in folders below its index."""
+    for entry in visible_entries(folder):
+        if is_disc and entry.is_dir():
+            yield from _files(entry, is_disc)
+        elif is_dicom(entry):
+            yield entry
 
 
 def _steps(stack: Stack) -> dict[str, float]:

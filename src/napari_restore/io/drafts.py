@@ -110,9 +110,9 @@ def _publish(
             )
         # float32 cannot tell the limits of 32-bit integers from their neighbours.
         rounded = np.rint(values, dtype=np.result_type(values.dtype, dtype, np.float32))
-        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        low, high = np.iinfo(dtype.name).min, np.iinfo(dtype.name).max
         clipped += int(np.count_nonzero(rounded < low) + np.count_nonzero(rounded > high))
-        return np.clip(rounded, low, high, out=rounded)
+        return np.asarray(np.clip(rounded, low, high, out=rounded))
 
     # The suffix tells writers whether to compress. With a "~" added, it is no image's suffix.
     made = folder / f"draft{split_name(path)[1].lower()}~"

@@ -13,6 +13,7 @@ from napari_restore.params import RestoreError
 from napari_restore.pipeline.source import Array
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk")
+DICOM_INDEX = "DICOMDIR"
 VENDOR_PLUGINS = {
     ".czi": "bioio-czi",
     ".nd2": "bioio-nd2",
@@ -76,10 +77,11 @@ def images_in(folder: Path) -> list[Path]:
     """Return the images directly in a folder, sorted, without hidden files and drafts.
 
     A Zarr store is one image, and so is a folder of DICOM files. If `folder` is itself a Zarr
-    store it is the only entry, and if it holds a DICOM series it stands for the slices.
+    store or a DICOM disc, it is the only entry. If it holds a DICOM series, it stands for the
+    slices.
     """
     with while_reading(folder):
-        if is_zarr(folder):
+        if is_zarr(folder) or (folder / DICOM_INDEX).is_file():
             return [folder]
         images = {entry for entry in visible_entries(folder) if _reader_name(entry)}
         if dicom_files := set(filter(is_dicom, images)):

@@ -50,10 +50,8 @@ class LazyArray:
         if all(spans):
             window = tuple(slice(min(s[0], s[-1]), max(s[0], s[-1]) + 1) for s in spans)
             values = np.asarray(self._read(window), self.dtype)
-        else:
-            values = np.empty([len(span) for span in spans], self.dtype)
-            return values[tuple(slice(None) if isinstance(p, range) else 0 for p in picks)]
-        return values[tuple(np.s_[:: p.step] if isinstance(p, range) else 0 for p in picks)]
+            return values[tuple(np.s_[:: p.step] if isinstance(p, range) else 0 for p in picks)]
+        return np.empty([len(pick) for pick in picks if isinstance(pick, range)], self.dtype)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[...], dtype)
@@ -76,14 +74,16 @@ def rescaled(array: Array, slope: float, intercept: float) -> Array:
 
 def rearranged(array: Array, axes: str, wanted: str) -> LazyArray:
     """Put axes into another order. An axis that only one side names has length 1."""
-    shared = [letter for letter in axes if letter in wanted]
-    order = [shared.index(letter) for letter in wanted if letter in shared]
+    # A letter that repeats is told apart by its count.
+    old, new = ([(a, names[:n].count(a)) for n, a in enumerate(names)] for names in (axes, wanted))
+    shared = [axis for axis in old if axis in new]
+    order = [shared.index(axis) for axis in new if axis in shared]
 
     def read(window: Window) -> NDArray[Any]:
-        index = tuple(window[wanted.index(a)] if a in wanted else 0 for a in axes)
+        index = tuple(window[new.index(axis)] if axis in new else 0 for axis in old)
         return np.asarray(array[index]).transpose(order).reshape(lengths(window))
 
-    shape = [array.shape[axes.index(a)] if a in axes else 1 for a in wanted]
+    shape = [array.shape[old.index(axis)] if axis in old else 1 for axis in new]
     return LazyArray(shape, array.dtype, read)
 
 

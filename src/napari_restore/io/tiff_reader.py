@@ -18,11 +18,13 @@ from napari_restore.io.lazy import LazyArray, is_large, mapped, rescaled
 from napari_restore.io.tiff_metadata import header_of, ome_facts
 from napari_restore.pipeline.source import Array
 
+_DESCRIPTION = 270
+
 
 def series_labels(path: Path) -> list[str]:
     """Return the size of each image. Their names may be those of patients."""
     with TiffFile(path) as tiff:
-        _check_chain(tiff)
+        _check_directory(tiff)
         return [" × ".join(map(str, tiff.series[n].shape)) for n in _images(tiff)]
 
 
@@ -60,16 +62,27 @@ def _images(tiff: TiffFile) -> list[int]:
     return [n for n in numbers if not tiff.series[n].keyframe.is_reduced] or list(numbers)
 
 
-# tifffile makes do with what is left of a cut-off stack, and only logs it.
-def _check_chain(tiff: TiffFile) -> None:
-    if (link := tiff.pages.next_page_offset) is not None and len(tiff.pages):
-        tiff.filehandle.seek(link)
-        data = tiff.filehandle.read(tiff.tiff.offsetsize)
-        if len(data) < tiff.tiff.offsetsize or (
-            struct.unpack(tiff.tiff.offsetformat, data)[0] + tiff.tiff.tagsize
-            > tiff.filehandle.size
-        ):
-            raise ValueError("it is cut off")
+def _check_directory(tiff: TiffFile) -> None:
+    """Refuse a file whose list of pages or description is cut off, which tifffile only logs."""
+    file, layout = tiff.filehandle, tiff.tiff
+
+    def number(offset: int, code: str) -> int:
+        file.seek(offset)
+        data = file.read(struct.calcsize(code))
+        return struct.unpack(code, data)[0] if len(data) == struct.calcsize(code) else file.size
+
+    if not len(tiff.pages):
+        return
+    page, link = tiff.pages.first, tiff.pages.next_page_offset
+    listed = [
+        number(page.offset + layout.tagnosize + n * layout.tagsize, f"{tiff.byteorder}H")
+        for n in range(number(page.offset, layout.tagnoformat))
+    ]
+    # OME's description comes last in a file, and without it the axes and steps would be lost.
+    if (_DESCRIPTION in listed and _DESCRIPTION not in page.tags) or (
+        link is not None and number(link, layout.offsetformat) + layout.tagsize > file.size
+    ):
+        raise ValueError("it is cut off")
 
 
 def _check_complete(tiff: TiffFile, series: TiffPageSeries, header: Header) -> None:

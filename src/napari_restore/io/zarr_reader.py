@@ -61,8 +61,7 @@ def _images(path: Path) -> Iterator[tuple[Path, int]]:
         yield from ((path, number) for number in range(count))
         return
     for child in visible_entries(path):
-        # Tables of measurements are arrays too, and chunks without metadata are nothing.
-        if child.is_dir() and child.name != "tables" and (is_zarr(path) or is_zarr(child)):
+        if child.is_dir() and child.name != "tables":  # of measurements, which are arrays too
             yield from _images(child)
 
 

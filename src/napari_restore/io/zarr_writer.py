@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 from yaozarrs import v05
+from zarr.codecs import BloscCodec
 
 from napari_restore.contract import Window
 from napari_restore.io.header import Header
@@ -62,7 +63,7 @@ def _store(path: Path, pixels: Array, axes: str) -> Any:
         shape=pixels.shape,
         dtype=pixels.dtype,
         chunks=chunks,
-        compressors=zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle"),
+        compressors=BloscCodec(cname="lz4", shuffle="shuffle"),
         dimension_names=[_name(letter) for letter in axes],
     )
     block = (*chunks[:-2], *(side * _CHUNKS_AT_ONCE for side in chunks[-2:]))
