@@ -226,6 +226,20 @@ def test_a_full_disk_keeps_the_old_result(output, monkeypatch):
     assert io.read(output)[0][0, 0] == 1
 
 
+def test_a_write_that_the_system_cuts_short_leaves_nothing(output, rng, large):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    save(output, 1)  # so that nothing is imported or compiled under the limit
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        message = refusal(save, output, rng.uniform(0, 60000, PLANE.shape))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{output} cannot be written" in message
+    assert list(output.parent.iterdir()) == [output]
+    assert io.read(output)[0][0, 0] == 1
+
+
 @pytest.mark.parametrize(
     ("name", "header", "dtype", "message"),
     [

@@ -208,6 +208,14 @@ def test_compressed_frames(tmp_path, volume, syntax, encode):
         io.read(tmp_path / "a.dcm")
 
 
+def test_12_bit_lossy_jpeg(tmp_path):
+    ramp = np.add.outer(np.arange(32), np.arange(40)).astype(np.uint16) * 50
+    dataset = image(ramp, BitsStored=12, HighBit=11)
+    dataset.PixelData = encapsulate([bytes(imagecodecs.jpeg8_encode(ramp, 99, bitspersample=12))])
+    dataset.file_meta.TransferSyntaxUID = uid.JPEGExtended12Bit
+    assert_allclose(io.read(save(tmp_path / "a.dcm", dataset))[0], ramp, atol=4)
+
+
 def test_white_is_high_and_colour_is_rgb(tmp_path, volume, rng):
     plane, colours = volume[0].astype(np.uint16), rng.integers(0, 256, (8, 9, 3), np.uint8)
     radiograph = image(plane, PhotometricInterpretation="MONOCHROME1", BitsStored=12, HighBit=11)

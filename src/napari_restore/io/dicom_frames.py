@@ -21,6 +21,7 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from napari_restore.io import dicom_jpeg12
 from napari_restore.io.folders import remembered
 from napari_restore.params import RestoreError
 
@@ -51,6 +52,8 @@ _SYNTAX_WITHOUT_META = {
 }
 # The settings of pydicom and of warnings are global.
 _IN_PYDICOM = threading.Lock()
+
+dicom_jpeg12.register()
 
 
 @dataclass(frozen=True)
@@ -111,10 +114,7 @@ def load(path: Path) -> Dataset:
 
 def values_of(frame: Frame, dataset: Dataset) -> NDArray[Any]:
     """Decode a frame of the loaded file into real units, RGB, or grey with white at the top."""
-    cause = "its pixels are cut off or damaged"
-    if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        cause += ", or need `gdcmconv --raw` to decompress them"
-    with _discreetly(frame.path, cause):
+    with _discreetly(frame.path, "its pixels are cut off or damaged"):
         values: NDArray[Any] = pixel_array(dataset, index=frame.index)
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             return apply_color_lut(values, dataset)
@@ -125,7 +125,7 @@ def values_of(frame: Frame, dataset: Dataset) -> NDArray[Any]:
         if dataset.PhotometricInterpretation == "MONOCHROME1" and values.dtype.kind != "f":
             # No format that we write could say that low values are white.
             white: int = -1 if values.dtype.kind == "i" else 2 ** int(dataset.BitsStored) - 1
-            return white - values
+            return np.asarray(white - values)
         return values
 
 

@@ -34,7 +34,7 @@ def open_series(path: Path, index: int) -> Series:
     opened = zarr.open(node, mode="r")
     if isinstance(opened, zarr.Group):
         return _as_we_wrote_it(_pyramid(node, opened, number), opened)
-    array = _array(node)
+    array = opened
     if is_zarr(node.parent):  # one level of a pyramid, named by its own path
         parent = zarr.open_group(node.parent, mode="r")
         for number, multiscale in enumerate(_ome(parent).get("multiscales", ())):
@@ -78,16 +78,11 @@ def _ome(group: zarr.Group) -> Any:
     return group.attrs.get("ome", group.attrs)  # version 0.5 moved everything under this key
 
 
-def _array(path: Path) -> Any:
-    array = zarr.open_array(path, mode="r")
-    if any(getattr(c, "codec_id", "") == "pickle" for c in (*array.filters, *array.compressors)):
-        raise RestoreError(f"{path} holds pickles, which can run code; save it as plain numbers.")
-    return array
-
-
 def _pyramid(node: Path, group: zarr.Group, number: int, first: int = 0) -> Series:
     multiscale = _multiscale(node, _ome(group)["multiscales"][number])
-    levels = [_array(node / dataset.path) for dataset in multiscale.datasets[first:]]
+    levels = [
+        zarr.open_array(node / dataset.path, mode="r") for dataset in multiscale.datasets[first:]
+    ]
     axes = _axes([a.type if a.type in _LETTERS else a.name for a in multiscale.axes])
     if len(axes) != levels[0].ndim:
         raise ValueError(f"it names {len(axes)} axes, but has {levels[0].ndim}")
