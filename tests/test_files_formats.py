@@ -204,7 +204,7 @@ def test_zarr_that_is_invalid_or_pickled_is_refused(tmp_path):
     zarr.create_array(tmp_path / "b.zarr", **options)
     stated = json.loads((tmp_path / "b.zarr/.zarray").read_text())
     (tmp_path / "b.zarr/.zarray").write_text(json.dumps(stated | {"compressor": {"id": "pickle"}}))
-    with pytest.raises(nr.RestoreError, match="cannot be read .*pickle"):
+    with pytest.raises(nr.RestoreError, match=r"cannot be read .*pickle"):
         io.read(tmp_path / "b.zarr")
 
 

@@ -41,7 +41,7 @@ def test_the_menu_opens_every_series_and_reports_bad_files(viewer, tmp_path, mon
     choose(viewer, "Open with calibration")
     assert [layer_spacing(layer, "CYX") for layer in viewer.layers] == [(0.5, 0.5), (2, 2)]
     assert [layer.axis_labels for layer in viewer.layers] == [("C", "Y", "X")] * 2
-    assert len(errors) == 1
+    assert [error.split(" (")[0] for error in errors] == ["bad.tif cannot be read"]
 
 
 def test_the_menu_opens_a_pyramid_lazily(viewer, tmp_path, monkeypatch, rng):
@@ -71,13 +71,16 @@ def test_a_saved_layer_opens_as_it_was(viewer, tmp_path, rng, suffix):
     assert_allclose(again.scale, (2.5, 0.3, 1, 0.125, 0.1))
 
 
-def test_nifti_keeps_its_affine_through_the_viewer(viewer, tmp_path, rng):
+def test_nifti_keeps_its_affine_through_a_widget(viewer, dock, finish, tmp_path, rng):
     volume = rng.random((6, 5, 4), np.float32)
     nibabel.Nifti1Image(volume, np.array(AFFINE)).to_filename(tmp_path / "a.nii.gz")
     (layer,) = viewer.open(tmp_path / "a.nii.gz", plugin="napari-restore")
     assert_allclose(layer.scale, (3, 1, 2))
     assert {str(unit) for unit in layer.units} == {"millimeter"}
-    layer.save(str(tmp_path / "b.nii"))
+    finish(dock(nr.MQDP))
+    result = viewer.layers[-1]
+    result.save(str(tmp_path / "b.nii"))
+    assert io.read_recipe(tmp_path / "b.nii") == result.metadata["recipe"]
     assert_allclose(nibabel.load(tmp_path / "b.nii").affine, AFFINE, atol=1e-5)
 
 

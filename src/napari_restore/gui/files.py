@@ -38,7 +38,8 @@ def open_paths(viewer: Viewer, paths: Iterable[Path]) -> None:
         try:
             layers = file_layers(path)
         except RestoreError as error:
-            show_error(str(error))
+            # A notification shows one line, which a long folder name would fill.
+            show_error(str(error).replace(str(path), path.name))
             continue
         for data, settings, _ in layers:
             viewer.add_image(data, **settings)
