@@ -4,7 +4,8 @@ from skimage import data
 
 import napari_restore as nr
 
-RESTORERS = [nr.LPGPCA(), nr.CSR(), nr.MQDP(), nr.BlindDeblur(), nr.Deconvolve(psf=np.eye(7) / 7)]
+STREAK = nr.PSF(np.eye(7) / 7, "YX")
+RESTORERS = [nr.LPGPCA(), nr.CSR(), nr.MQDP(), nr.BlindDeblur(), nr.Deconvolve(psf=STREAK)]
 
 
 @pytest.fixture(params=RESTORERS, ids=lambda method: method.name)

@@ -9,7 +9,9 @@ from PIL import Image
 
 import napari_restore as nr
 from napari_restore import io
-from napari_restore.cli import main, method_from, parser
+from napari_restore.auto import METHODS
+from napari_restore.cli import main, parser
+from napari_restore.cli.common import settings_from
 
 
 @pytest.fixture
@@ -23,20 +25,26 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_defaults_equal_python(method):
-    assert method_from(parser().parse_args([method.name, "in.tif", "-o", "out.tif"])) == method
+@pytest.mark.parametrize("kind", [each for each in METHODS if each is not nr.Deconvolve])
+def test_defaults_equal_python(kind):
+    options = parser().parse_args([kind.name, "in.tif", "-o", "out.tif"])
+    assert settings_from(options, kind) == kind()
 
 
-def test_pixels_and_recipe_equal_python(method, degraded, command):
+def test_pixels_and_recipe_equal_python(method, degraded, command, untimed):
     tifffile.imwrite("in.tif", degraded.astype(">u2"))
-    status, printed = command(f"{method.name} in.tif -o out.tif")
+    line = f"{method.name} in.tif -o out.tif"
+    if isinstance(method, nr.Deconvolve):
+        tifffile.imwrite("psf.tif", method.psf.values)
+        line += " --psf psf.tif"
+    status, printed = command(line)
     expected = nr.run(degraded, method)
     assert status == 0
     assert "100%" in printed
     assert "sigma: " in printed
     assert_array_equal(tifffile.imread("out.tif"), expected.image)
     description = tifffile.xml2dict(tifffile.tiffcomment("out.tif"))["OME"]["Image"]["Description"]
-    assert json.loads(description) == expected.recipe
+    assert untimed(json.loads(description)) == untimed(expected.recipe)
     if expected.kernel is not None:
         assert_array_equal(tifffile.imread("out_kernel.tif"), expected.kernel)
 
@@ -77,14 +85,14 @@ def test_axes_and_spacing_can_be_given(command, rng, tmp_path):
     assert (header.axes, header.spacing) == ("ZYX", (2, 0.5, 0.5))
 
 
-def test_png_keeps_16_bit_colour_and_the_recipe(command, rng):
+def test_png_keeps_16_bit_colour_and_the_recipe(command, rng, untimed):
     image = rng.normal(30000, 100, (30, 40, 3)).astype(np.uint16)
     imagecodecs.imwrite("in.png", image)
     assert command("lpg-pca in.png -o out.png --sigma 100")[0] == 0
     expected = nr.run(image, nr.LPGPCA(sigma=100), axes="YXS")
     assert_array_equal(imagecodecs.imread("out.png"), np.rint(expected.image))
     with Image.open("out.png") as picture:
-        assert json.loads(picture.text["Description"]) == expected.recipe
+        assert untimed(json.loads(picture.text["Description"])) == untimed(expected.recipe)
 
 
 def test_png_clipping_is_counted(tmp_path):

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 import napari_restore as nr
-from napari_restore import cli
+from napari_restore import cli, io
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +34,7 @@ def names(tmp_path, monkeypatch, degraded, photograph, rng):
         tifffile.imwrite(name, stack, ome=True, metadata={"axes": "CZYX", **sizes})
     tifffile.imwrite("stack.tif", stack[0])
     Image.fromarray(degraded.astype(np.uint8)).save("photo.png")
+    io.write(Path("ct.nii.gz"), stack[0], io.Header(stack[0].shape, "ZYX"), {})
     bead = np.exp(-np.sum(np.square(np.indices((15, 41, 41)).T - (7, 20, 20)), axis=-1) / 8).T
     return {
         "nr": nr,

@@ -106,7 +106,7 @@ def test_noise_is_found_in_a_nearly_empty_image(rng):
         (np.zeros((8, 8)), {"spacing": (1, 1, 1)}, "give 2 positive"),
         (np.zeros((8, 8)), {"spacing": (1, 0)}, "give 2 positive"),
         (np.zeros((8, 8)), {"threads": 0}, "at least 1"),
-        (da.zeros((10**8, 10**8), chunks=10**7), {}, "does not fit in memory"),
+        (da.zeros((10**8, 10**8), chunks=10**7), {}, "fits neither in memory"),
     ],
 )
 def test_bad_input_names_the_remedy(image, options, remedy):
