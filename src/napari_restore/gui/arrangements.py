@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.experimental import link_layers, unlink_layers
-from napari.layers import Image, Layer, Shapes
+from napari.layers import Image, Layer, Shapes, Vectors
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
 from scipy.ndimage import map_coordinates
@@ -49,12 +49,12 @@ class Arrangement(ExitStack):
         self.viewer.add_layer(layer)
         self.callback(lambda: layer in self.viewer.layers and self.viewer.layers.remove(layer))
 
-    def add_line(self, name: str) -> Shapes:
+    def add_line(self, kind: type[Shapes | Vectors], **look: Any) -> Any:
         """Add a layer for a line in the first layer's plane."""
         first = self.layers[0]
-        line = Shapes(
-            name=name,
+        line = kind(
             ndim=2,
+            **look,
             **{key: getattr(first, key)[-2:] for key in ("scale", "translate", "units")},
         )
         self.add(line)
@@ -117,7 +117,9 @@ class Swipe(Arrangement):
         self._heritage = Heritage(layers[0], self._left.axes)
         self.cover = self._heritage.restored(np.asarray(self._left.data[window]), "left", window)
         self.add(self.cover)
-        self._divider = self.add_line("divider")
+        self._divider = self.add_line(
+            Vectors, name="divider", edge_color="yellow", vector_style="line"
+        )
         layers[0].visible = False
         camera = viewer.scene.camera.events
         for event in (camera.center, camera.zoom, viewer.dims.events.point):
@@ -142,9 +144,10 @@ class Swipe(Arrangement):
         self._window = window
         self.cover.data = np.asarray(self._left.data[*window])
         self.cover.translate = self._heritage.origin_of(tuple(window))
-        self._divider.data = []
-        ends = [[window[down].start - 0.5, edge - 0.5], [window[down].stop - 0.5, edge - 0.5]]
-        self._divider.add_lines([ends], edge_color="yellow", edge_width=(stop - start) / 400)
+        top, bottom = window[down].start, window[down].stop
+        line = np.array([[[top - 0.5, edge - 0.5], [bottom - top, 0]]])
+        self._divider.data = line if down < across else line[..., ::-1]
+        self._divider.edge_width = (stop - start) / 400
 
 
 class Profile(Arrangement):
@@ -156,7 +159,7 @@ class Profile(Arrangement):
         window = self.view(layers[0]).in_view(viewer)
         down, across = window[layers[0].ndim - 2 : layers[0].ndim]
         super().__init__(viewer, layers)
-        self._draw, self.line = draw, self.add_line("profile")
+        self._draw, self.line = draw, self.add_line(Shapes, name="profile")
         middle, width = (down.start + down.stop) // 2, across.stop - across.start
         ends = [[middle, across.start + width // 4], [middle, across.stop - 1 - width // 4]]
         self.line.add_lines([ends], edge_color="yellow", edge_width=width / 300)
