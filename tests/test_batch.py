@@ -143,3 +143,24 @@ def test_the_batch_widget_runs_a_folder(folder, dock, finish):
     finish(widget)
     assert "3 done" in widget.status.value
     assert statuses(nr.run_batch(RECIPE, [folder], "out")) == ["skipped"] * 3
+
+
+def test_a_resumed_summary_keeps_what_the_first_run_found(folder):
+    recipe, options = nr.Recipe([nr.Simulate(noise=100)]), nr.Options(dtype="uint8")
+    tifffile.imwrite("in/a.tif", np.arange(256, dtype=np.uint8).reshape(16, 16))
+    first, second = (nr.run_batch(recipe, [folder], "out", options=options) for _ in range(2))
+    assert "values were clipped" in str(first)
+    assert str(second) == str(first).replace("done", "skipped")
+    assert [row["message"] for row in second.rows] == [row["message"] for row in first.rows]
+
+
+def test_results_beside_their_inputs_are_not_restored_again(folder):
+    runs = [statuses(nr.run_batch(RECIPE, sorted(folder.glob("*.tif")), folder)) for _ in range(2)]
+    assert runs == [["done"] * 3, ["skipped"] * 3]
+
+
+def test_a_file_that_contradicts_the_recipes_axes_is_refused(folder):
+    tifffile.imwrite("z.tif", np.ones((5, 9, 9), np.uint8), imagej=True, metadata={"axes": "ZYX"})
+    recipe = nr.Recipe(RECIPE.methods, "TYX")
+    assert "say which is right" in nr.run_batch(recipe, ["z.tif"], "out").failures[0]
+    assert not nr.run_batch(recipe, ["z.tif"], "out", options=nr.Options(axes="TYX")).failures

@@ -83,7 +83,7 @@ def test_simulate_degrades_as_it_says(photograph):
 def comparing(viewer, dock, finish, noisy):
     viewer.add_image(noisy, name="cell", scale=(0.1, 0.1), units=("um", "um"))
     finish(dock(nr.MQDP))
-    viewer.layers[-1].contrast_limits = (50, 60)
+    viewer.layers[-1].contrast_limits = (50, 3000)
     viewer.add_image(np.eye(5), name="other", units=("um", "um"))
     viewer.layers.selection.active = viewer.layers[1]
     return dock("compare")

@@ -209,3 +209,49 @@ def test_a_gpu_agrees_with_the_cpu(scene, solver):
         restored(scene[0], solver=solver, iterations=20, device=d).image for d in ("cpu", "cuda")
     )
     assert_allclose(gpu, cpu, atol=1e-3 * cpu.max())
+
+
+def test_a_widefield_psf_that_is_off_centre_in_depth_is_centred():
+    psf = nr.Optics(na=0.8, immersion_index=1).psf((0.5, 0.2, 0.2)).values
+    focus = len(psf) // 2
+    kernel, _ = repaired(psf[focus - 3 : focus + 10], {}, (30, 99, 99), {})
+    assert kernel.argmax() == kernel.size // 2
+
+
+@pytest.mark.parametrize("offset", [0, 10])
+def test_a_faint_background_goes_and_a_computed_haze_stays(offset):
+    psf = nr.Optics().psf((0.2, 0.08, 0.08)).values
+    kernel, _ = repaired(4e4 * psf / psf.max() + offset, {}, (40, 200, 200), {})
+    assert kernel.max() == pytest.approx(psf.max(), rel=0.2 if offset else 0.001)
+
+
+def test_planar_kernels_of_a_stack_are_not_a_volume(scene):
+    spoilt = nr.run(scene[1][:3], nr.Simulate(blur="defocus", noise=1), axes="ZYX")
+    alone = restored(spoilt.image[1], spoilt.kernel[1], "YX").image
+    for psf in (spoilt.kernel, nr.PSF(spoilt.kernel, "ZYX")):
+        assert_array_equal(restored(spoilt.image, psf).image[1], alone)
+
+
+def test_channels_psfs_may_be_unnamed_or_of_two_sizes_on_a_background(scene):
+    planes, small, large = scene[0][10:12], gaussian((1, 1), 7), gaussian((1.5, 1.5), 10)
+    clean = restored(planes, [small, large], "CYX", iterations=3).image
+    unnamed = nr.PSF(9 * np.array([np.pad(small, 3), large]), "QYX")
+    for psf in (unnamed, [9e3 * small + 100, 9e3 * large + 100]):
+        assert_allclose(
+            restored(planes, psf, "CYX", iterations=3).image, clean, atol=0.01 * clean.max()
+        )
+
+
+def test_a_border_of_zeros_is_not_taken_for_the_background(scene):
+    padded = np.where(np.arange(64) < 12, 0, scene[0] + 100)
+    result = restored(padded, iterations=30)
+    assert found(result)["background"] == pytest.approx(120, abs=2)
+    assert not result.image[..., :12].any()
+    inner = np.s_[..., 12:]
+    assert gain(result.image[inner] - 100, (scene[0][inner], scene[1][inner])) > 6
+
+
+def test_an_unknown_step_along_z_leaves_the_others_in_use(scene):
+    psf = nr.PSF(gaussian((2, 2.8, 2.8), 12), "ZYX", (0.2, 0.05, 0.05))
+    told = found(restored(scene[0], psf, spacing=(None, 0.1, 0.1), iterations=1))["psf_repairs"]
+    assert "resampled it from 0.05 × 0.05 to 0.1 × 0.1 µm; took the steps along Z" in told

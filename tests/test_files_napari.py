@@ -101,7 +101,7 @@ def test_partial_calibration_gives_cubes_as_on_the_command_line(viewer, tmp_path
     header = io.Header((4, 8, 9), "ZYX", steps=dict.fromkeys(known, 0.2))
     io.write(tmp_path / "a.tif", np.ones(header.shape), header, None)
     files.open_paths(viewer, [tmp_path / "a.tif"])
-    assert len(set(layer_spacing(viewer.layers[0], "ZYX") or [1])) == 1
+    assert layer_spacing(viewer.layers[0], "ZYX") in (None, (None, 0.2, 0.2))
     viewer.layers[0].save(str(tmp_path / "b.ome.tif"))
     assert io.read(tmp_path / "b.ome.tif")[1].spacing is None
 

@@ -142,3 +142,24 @@ def test_the_psf_widget_asks_for_an_unknown_voxel_size(viewer, dock, finish, bea
     finish(widget)
     assert viewer.layers[-1].units == viewer.layers[0].units
     assert viewer.layers[-1].metadata["psf_spacing"] == (0.2, 0.1, 0.1)
+
+
+@pytest.mark.parametrize(("scale", "is_resampled"), [((0.6, 0.1, 0.1), True), ((2, 1, 1), False)])
+def test_a_scale_without_units_is_a_length_unless_it_is_a_ratio(
+    viewer, dock, finish, beads, scale, is_resampled
+):
+    viewer.add_image(beads[:, :40, :40], scale=scale)
+    widget = dock(nr.Deconvolve)
+    widget.form.show(nr.Deconvolve(psf=nr.Optics().psf((0.2, 0.1, 0.1)), iterations=1))
+    finish(widget)
+    assert widget.axes.value == "ZYX"
+    assert ("to 0.6 × 0.1 × 0.1" in widget.status.value) == is_resampled
+
+
+def test_a_psf_layer_leaves_the_channel_slider_alone(viewer, dock, finish):
+    units = ("um", "pixel", "um", "um")
+    viewer.add_image(
+        np.zeros((30, 2, 64, 64)), scale=(0.3, 1, 0.1, 0.1), units=units, axis_labels=tuple("zcyx")
+    )
+    finish(dock("psf"))
+    assert (viewer.dims.nsteps[1], viewer.layers[1].metadata["psf_axes"]) == (2, "ZCYX")

@@ -128,3 +128,13 @@ def test_a_recipe_is_edited_and_replayed_in_the_viewer(viewer, dock, finish, deg
     finish(widget)
     expected = nr.run(degraded, [nr.MQDP(strength=0.5), deconvolve])
     assert_array_equal(viewer.layers[-1].data, expected.image)
+
+
+def test_a_layer_made_from_a_result_gives_all_its_steps(viewer, dock, finish, degraded):
+    viewer.add_image(degraded)
+    first, second, replay = dock(nr.MQDP), dock(nr.LPGPCA), dock("replay")
+    finish(first)
+    second.image.value = viewer.layers[-1]
+    finish(second)
+    replay.recipe_menu.menu.actions()[2].trigger()
+    assert replay.recipe().methods == (nr.MQDP(), nr.LPGPCA())

@@ -15,9 +15,10 @@ from napari_restore.params import RestoreError
 from napari_restore.pipeline.advice import Adviser
 from napari_restore.pipeline.axes import (
     Layout,
+    Spacing,
     checked_axes,
-    checked_spacing,
-    spatial_axes,
+    spacing_of,
+    steps_of,
 )
 from napari_restore.pipeline.cluster import workers
 from napari_restore.pipeline.execute import Input, Outcome, Report, copied, filtered, measured
@@ -80,7 +81,7 @@ def run(
     method: Method | Sequence[Method],
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     progress: Callable[[float], None] | None = None,
     threads: int | None = None,
     out: Any = None,
@@ -100,7 +101,8 @@ def run(
         A letter for each dimension: T (time), C (channel), Z, Y, X, and S for RGB(A) samples.
         Any other letter marks an axis to take plane by plane. Needed above two dimensions.
     spacing
-        Pixel size in micrometres for each of Z, Y and X, in the order of `axes`.
+        Pixel size in micrometres for each of Z, Y and X, in the order of `axes`. That of Z may
+        be None.
     progress
         Called with the fraction done, from any of the run's threads but one at a time. Raise
         `Cancelled` in it to stop the run.
@@ -139,7 +141,7 @@ def run(
     given = checked_input(image, axes, spacing)
     if out is not None and _overlap(out, image):
         raise RestoreError("out is the input, which tiles still have to read; give another array.")
-    recipe = bare_recipe([], given.layout.axes, list(given.steps.values()) or None)
+    recipe = bare_recipe([], given.layout.axes, spacing_of(given.steps, given.layout.axes))
     yields: dict[str, Any] = {"image": None}
     with workers(scheduler) as crew, running(progress, crew.slots or threads) as task:
         if any(isinstance(each, Adviser) for each in methods):
@@ -165,16 +167,15 @@ def run(
     return Result(recipe=recipe, **yields)
 
 
-def checked_input(image: Any, axes: str | None, spacing: Sequence[float] | None) -> Input:
+def checked_input(image: Any, axes: str | None, spacing: Spacing | None) -> Input:
     """Return the first arguments of `run` as the pipeline takes them."""
     array = _real_array(image)
     axes = checked_axes(axes, array.shape)
-    steps = dict(zip(spatial_axes(axes), checked_spacing(spacing, axes) or (), strict=False))
-    return Input(array, Layout(axes, tuple(array.shape)), steps)
+    return Input(array, Layout(axes, tuple(array.shape)), steps_of(spacing, axes))
 
 
 def bare_recipe(
-    methods: Sequence[Method], axes: str | None, spacing: Sequence[float] | None
+    methods: Sequence[Method], axes: str | None, spacing: Spacing | None
 ) -> dict[str, Any]:
     """Return a recipe without any estimates."""
     return {

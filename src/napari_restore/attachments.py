@@ -21,6 +21,7 @@ BLURRED = 2
 
 _MOST_EMBEDDED_BYTES = 1_500_000
 _MOST_WEIGHT_BYTES = 2**28
+_FEWEST_FOCAL_PLANES = 9
 _NAMED = "TCZYX"
 
 
@@ -92,10 +93,12 @@ class Picture(Attachment):
                 samples[: 3 if len(samples) > 2 else 1].mean(axis=0),
                 axes.replace("S", ""),
             )
-        for letters in ("ZYX", "YX"):
-            if all(a in steps for a in axes if a in letters):
-                return cls(values, axes, [steps[a] for a in axes if a in letters])
-        return cls(values, axes)
+        if not {"Y", "X"} <= set(steps):
+            return cls(values, axes)
+        letters = [a for a in axes if a in "ZYX" and a in steps]
+        if "Z" in steps and "Z" not in axes and set(axes) - set(_NAMED):
+            letters.insert(0, "Z")  # for the unnamed axis, if it turns out to be Z
+        return cls(values, axes, [steps[a] for a in letters])
 
     def packed(self) -> str:
         """Return the values as text: little-endian float32, through zlib and base64."""
@@ -169,16 +172,22 @@ class PSF(Picture):
             place[*map(slice, starts, starts + shape)] = part.values
         return cls(stack, "C" + (first.axes or "ZYX"[-first.values.ndim :]), first.spacing)
 
-    @property
+    @cached_property
     def has_depth(self) -> bool:
-        """Whether it is a volume. Estimated kernels differ in that each plane sums to 1."""
-        unnamed = self.values.ndim - sum(a in _NAMED for a in self.axes or "YX")
-        return "Z" in (self.axes or "") or (
-            unnamed > 0 and not np.allclose(self.values.sum(axis=(-2, -1)), 1, atol=1e-4)
-        )
+        """Whether it is a volume, rather than a plane or a planar kernel for each plane."""
+        letters = self.axes or "Q" * (self.values.ndim - 2)
+        if all(letter in "TCYX" for letter in letters):
+            return False
+        planes = [n for n, a in enumerate(self.axes or "") if a in "YX"] or [-2, -1]
+        if not np.allclose(self.values.sum(axis=tuple(planes)), 1, atol=1e-4):
+            return True
+        # Each plane of a computed widefield PSF may sum to 1 too, but it has a focus.
+        peaks = self.values.max(axis=tuple(planes))
+        has_focus = peaks.max(axis=-1) > 3 * np.maximum(peaks[..., 0], peaks[..., -1])
+        return bool(has_focus.all() and peaks.shape[-1] >= _FEWEST_FOCAL_PLANES)
 
     def axes_beside(self, axes: str, shape: Sequence[int]) -> str:
-        if self.axes is not None:
+        if self.axes is not None and (set(self.axes[:-2]) & set(_NAMED) or self.axes[-2:] != "YX"):
             if "Z" in self.axes or not (self.has_depth or "Z" in axes):
                 return self.axes
             last = max((n for n, a in enumerate(self.axes) if a not in _NAMED), default=None)
@@ -192,7 +201,9 @@ class PSF(Picture):
             and (letters == "C" or "Z" in letters or not self.has_depth)
         ):
             return letters + "YX"
-        return "TCZYX"[-self.values.ndim :]
+        if self.has_depth or not own:
+            return "TCZYX"[-self.values.ndim :]
+        return self.axes or "Q" * len(own) + "YX"
 
     def _converted(self, given: NDArray[Any]) -> NDArray[Any]:
         if given.ndim > len(_NAMED):

@@ -14,7 +14,7 @@ from napari_restore.estimates import describe
 from napari_restore.jobs import COMPANIONS, Job, Options, Progress, digest
 from napari_restore.params import RestoreError
 from napari_restore.recipes import Recipe
-from napari_restore.tables import write_csv
+from napari_restore.tables import read_csv, write_csv
 
 FORMATS = ("auto", "ome.tif", "ome.zarr", "nii.gz", "png")
 
@@ -45,7 +45,10 @@ class Summary:
     def __str__(self) -> str:
         counts = Counter(status for *_, status in {_identity(row) for row in self.rows})
         told = ", ".join(f"{counts[s]} {s}" for s in ("done", "skipped", "failed") if counts[s])
-        return f"{told}. Wrote {self.path}"
+        clipped = sum(int(row.get("clipped") or 0) for row in self.rows)
+        return (
+            f"{told}. " + f"{clipped} values were clipped. " * bool(clipped) + f"Wrote {self.path}"
+        )
 
 
 def run_batch(
@@ -85,6 +88,8 @@ def run_batch(
     folder, sources = output.parent if is_table else output, _sources(inputs)
     if not only_measures:
         _check_apart(folder, inputs, sources)
+        # A pattern such as *.tif also catches what an earlier run wrote beside its inputs.
+        sources = [path for path in sources if not _is_result_in(folder, path)] or sources
     if is_table and output.exists() and not options.overwrite:
         raise RestoreError(f"{output} exists; choose another name, or add --overwrite.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -97,7 +102,7 @@ def run_batch(
     name = f"summary-{digest(recipe, [str(job.output.name) for job in jobs])[:8]}.csv"
     summary = Summary(output if is_table else folder / name)
     task = Task(progress) if progress else Task()
-    work = _measure if only_measures else _restorer(sources)
+    work = _measure if only_measures else _restorer(sources, summary.path)
     try:
         for job, part in zip(jobs, task.split([1] * len(jobs)), strict=True):
             part.report(0)
@@ -136,6 +141,13 @@ def _check_apart(folder: Path, inputs: Iterable[PathLike], sources: list[Path]) 
             f"{folder} is an input, so its results would be taken for inputs next time; "
             "choose another folder, such as one inside it."
         )
+
+
+def _is_result_in(folder: Path, path: Path) -> bool:
+    try:
+        return path.resolve().parent == folder.resolve() and "job" in (io.read_recipe(path) or ())
+    except (RestoreError, OSError):
+        return False
 
 
 def _series(path: Path, chosen: int | None) -> Sequence[int | None]:
@@ -184,11 +196,15 @@ def _measure(job: Job, progress: Progress) -> list[Row]:
     return [row | {"status": "done"} for row in job.result(*job.opened(), None, progress).rows]
 
 
-def _restorer(inputs: list[Path]) -> Callable[[Job, Progress], list[Row]]:
+def _restorer(inputs: list[Path], summary: Path) -> Callable[[Job, Progress], list[Row]]:
+    earlier = {row.get("output"): row for row in read_csv(summary)} if summary.exists() else {}
+
     def restore(job: Job, progress: Progress) -> list[Row]:
         row: Row = {"output": job.output.name}
         if not job.options.overwrite and job.owns("image"):
-            return [row | {"status": "skipped", "message": "done before"}]
+            before = earlier.get(job.output.name) or earlier.get(f"'{job.output.name}", {})
+            kept = {key: before.get(key) for key in ("message", "axes", "clipped", "seconds")}
+            return [row | {"status": "skipped"} | kept]
         job.check_outputs(inputs, resuming=True)
         began = time.perf_counter()
         done = job.restore(progress)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from napari_restore.api import Result, checked_input
 from napari_restore.contract import Row, Task, Window
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import Position
+from napari_restore.pipeline.axes import Position, Spacing
 from napari_restore.pipeline.execute import Input
 from napari_restore.pipeline.missing import with_nan
 from napari_restore.pipeline.threads import running
@@ -42,7 +42,7 @@ def compare(
     reference: Any = None,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     fit: bool = False,
 ) -> "pandas.DataFrame":
     """Measure images of one shape.
@@ -78,7 +78,7 @@ def comparison_rows(
     candidates: Sequence[Candidate],
     reference: Any,
     axes: str | None,
-    spacing: Sequence[float] | None,
+    spacing: Spacing | None,
     fit: bool,
     progress: Callable[[float], None] | None,
 ) -> list[Row]:
@@ -175,7 +175,7 @@ def _diagnostics(given: Input, source: Input | None, planes: list[Position], tas
             after = (_read(given, position, middle) - before.offset) / before.scale
             pair = [before.read(middle)], [after.astype(np.float32)]
             structure.append(diagnostics.removed_structure(*pair, noise_model(before)))
-    unit, step = ("um", given.steps["X"]) if given.steps else ("px", 1.0)
+    unit, step = ("um", given.steps["X"]) if "X" in given.steps else ("px", 1.0)
     row = {"noise": _median(noise), "sharpness": _median(sharpness)}
     row[f"resolution_{unit}"] = _median([period and period * step for period in periods])
     if source is None:

@@ -16,7 +16,7 @@ from napari_restore.attachments import Picture
 from napari_restore.contract import Map, Measure, Row
 from napari_restore.params import Attachment, RestoreError
 from napari_restore.pipeline.advice import Adviser
-from napari_restore.pipeline.axes import checked_axes, checked_spacing, spatial_axes
+from napari_restore.pipeline.axes import Spacing, checked_axes, spacing_of, steps_of
 from napari_restore.recipes import Recipe
 from napari_restore.tables import write_csv
 
@@ -42,7 +42,7 @@ class Options:
     """
 
     axes: str | None = None
-    spacing: Sequence[float] | None = None
+    spacing: Spacing | None = None
     dtype: str | None = None
     overwrite: bool = False
     threads: int | None = None
@@ -119,13 +119,16 @@ class Job:
     def opened(self) -> tuple[Any, io.Header]:
         """Read the input, with the axes and the spacing that the run will use."""
         pixels, header = io.read(self.source, self.series)
+        if not self.options.axes and self.recipe.contradicts(header.axes):
+            raise RestoreError(
+                f"{self.source} has the axes {header.axes}, but the recipe was made with "
+                f"{self.recipe.axes}; say which is right with --axes."
+            )
         axes = checked_axes(self.options.axes or self.recipe.axes_for(header.axes), pixels.shape)
-        usual, given = self.recipe.spacing_for(axes), checked_spacing(self.options.spacing, axes)
-        usual_steps, given_steps = (
-            dict(zip(spatial_axes(axes), each or (), strict=False)) for each in (usual, given)
+        usual, given = (
+            steps_of(s, axes) for s in (self.recipe.spacing_for(axes), self.options.spacing)
         )
-        steps = {**usual_steps, **header.steps, **given_steps}
-        return pixels, replace(header, axes=axes, steps=steps)
+        return pixels, replace(header, axes=axes, steps={**usual, **header.steps, **given})
 
     def result(self, pixels: Any, header: io.Header, out: Any, progress: Progress) -> Result:
         """Run the recipe."""
@@ -133,7 +136,7 @@ class Job:
             pixels,
             self.recipe.methods,
             axes=header.axes,
-            spacing=header.spacing,
+            spacing=spacing_of(header.steps, header.axes),
             progress=progress,
             threads=self.options.threads,
             out=out,

@@ -1,6 +1,6 @@
 """A window of the result, without the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from napari_restore.api import checked_input
 from napari_restore.contract import Filter, Method, Pixels, Task, Window
+from napari_restore.params import RestoreError
 from napari_restore.pipeline.advice import Adviser
+from napari_restore.pipeline.axes import Spacing
 from napari_restore.pipeline.cluster import Here
 from napari_restore.pipeline.pieces import piece
 from napari_restore.pipeline.threads import running
@@ -24,9 +26,7 @@ class Previewer:
         As in `napari_restore.run`. The image must not change meanwhile.
     """
 
-    def __init__(
-        self, image: Any, axes: str | None = None, spacing: Sequence[float] | None = None
-    ) -> None:
+    def __init__(self, image: Any, axes: str | None = None, spacing: Spacing | None = None) -> None:
         self._given = checked_input(image, axes, spacing)
         self._advice: dict[Method, list[Method]] = {}
 
@@ -50,8 +50,9 @@ class Previewer:
         with running(progress, None) as task:
             if isinstance(method, Adviser) and method not in self._advice:
                 self._advice[method], _ = method.advise(self._given, task)
-            # Advice is one method at most.
-            for each in self._advice.get(method, [method]):
+            if len(methods := self._advice.get(method, [method])) > 1:
+                raise RestoreError("This image needs two steps, which have no preview; press Run.")
+            for each in methods:
                 assert isinstance(each, Filter)
                 self._fill(out, each, spans, task)
         return out

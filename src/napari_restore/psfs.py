@@ -12,9 +12,10 @@ from napari_restore.contract import Task
 from napari_restore.params import Advanced, Range, RestoreError, Settings
 from napari_restore.pipeline.axes import (
     Layout,
+    Spacing,
     checked_axes,
-    checked_spacing,
     spatial_axes,
+    steps_of,
     with_role,
 )
 
@@ -70,7 +71,7 @@ class Optics(Settings):
         if not self.wavelength or len(self.excitation or self.wavelength) != len(self.wavelength):
             raise RestoreError("Give one wavelength, and one excitation if any, for each channel.")
 
-    def psf(self, spacing: Sequence[float]) -> PSF:
+    def psf(self, spacing: Spacing) -> PSF:
         """Return the PSF on the image's voxels.
 
         Parameters
@@ -87,7 +88,9 @@ class Optics(Settings):
         from napari_restore.numerics.psf.microscope import Microscope
 
         axes = "YX" if len(spacing) == 2 else "ZYX"
-        *deep, height, width = checked_spacing(spacing, axes) or ()
+        *deep, height, width = steps_of(spacing, axes).values()
+        if len(deep) + 2 < len(spacing):
+            raise RestoreError("The step along Z is unknown; give the whole voxel size.")
         voxel = (deep[0] if deep else 1.0, height, width)
         ratio = _TWO_PHOTON_RATIO if self.microscope == "two-photon" else _STOKES_RATIO
         medium = self.sample_index or self.immersion_index
@@ -108,7 +111,7 @@ class Optics(Settings):
             if not deep:
                 reach = (0, *(math.ceil(6 * emission.airy_radius / step) for step in voxel[1:]))
             volume = model.psf(voxel, reach)
-            channels.append(PSF(volume if deep else volume[0], axes, spacing))
+            channels.append(PSF(volume if deep else volume[0], axes, voxel[-len(axes) :]))
         return channels[0] if len(channels) == 1 else PSF.of(channels)
 
 
@@ -116,7 +119,7 @@ def psf_from_beads(
     image: Any,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Spacing | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> tuple[PSF, list[int]]:
     """Average the single beads of an image into a PSF.
@@ -140,14 +143,14 @@ def psf_from_beads(
 
     array = np.asarray(image)
     axes = checked_axes(axes, array.shape)
-    steps = dict(zip(spatial_axes(axes), checked_spacing(spacing, axes) or (), strict=False))
+    steps = steps_of(spacing, axes)
     layout = Layout(with_role(axes, "Z"), array.shape, "Z")
     positions = layout.positions()
     if len(positions) != layout.length("C") or layout.colours > 1:
         raise RestoreError(f"Beads with axes {axes} are more than one stack; pass a single one.")
     if not np.isfinite(array).all():
         raise RestoreError("The beads hold NaN or infinite values; crop or replace them first.")
-    voxel = [steps[a] for a in layout.inner] if set(layout.inner) <= set(steps) else None
+    voxel = [steps[a] for a in layout.inner if a in steps] or None
     task = Task(progress) if progress else Task()
     channels, counts = [], []
     for position, part in zip(positions, task.split([1] * len(positions)), strict=True):
@@ -161,13 +164,13 @@ def psf_from_beads(
 def fwhm(psf: PSF) -> list[dict[str, float]]:
     """Return the full widths at half maximum of each channel of a PSF, by axis letter.
 
-    They are in micrometres, or in pixels if the PSF has no spacing.
+    They are in micrometres, or in pixels along an axis without spacing.
     """
     from napari_restore.numerics.psf.repair import without_background
     from napari_restore.numerics.psf.shape import widths
 
     axes = spatial_axes(psf.axes or "ZYX"[-psf.values.ndim :])
-    steps = psf.spacing or (1.0,) * len(axes)
+    steps = ((1.0,) * 3 + (psf.spacing or ()))[-len(axes) :]
     channels = psf.values.reshape(-1, *psf.values.shape[-len(axes) :]).astype(np.float64)
     return [
         {a: width * step for a, width, step in zip(axes, found, steps, strict=True)}
@@ -177,9 +180,11 @@ def fwhm(psf: PSF) -> list[dict[str, float]]:
 
 def describe_psf(psf: PSF, bead_counts: Sequence[int] = ()) -> list[str]:
     """Return lines that give the widths of a PSF, and the beads that it came from."""
-    channels, unit = fwhm(psf), "µm" if psf.spacing else "pixels"
+    channels, known = fwhm(psf), "ZYX"[3 - len(psf.spacing or ()) :]
     lines = [
-        f"FWHM along {a}: " + " | ".join(f"{widths[a]:.3g}" for widths in channels) + f" {unit}"
+        f"FWHM along {a}: "
+        + " | ".join(f"{widths[a]:.3g}" for widths in channels)
+        + (" µm" if a in known else " pixels")
         for a in channels[0]
     ]
     return lines + [f"beads: {' | '.join(map(str, bead_counts))}"] * bool(bead_counts)

@@ -15,9 +15,15 @@ from napari_restore.attachments import Picture, Weights
 from napari_restore.auto import METHODS
 from napari_restore.contract import Measure, Method
 from napari_restore.params import Attachment, RestoreError, parameters
-from napari_restore.pipeline.axes import checked_axes, checked_spacing, spatial_axes, unnamed
+from napari_restore.pipeline.axes import (
+    Spacing,
+    checked_axes,
+    spatial_axes,
+    steps_of,
+    unnamed,
+)
 
-_KEYS = ("format", "versions", "axes", "spacing", "steps", "diagnosis", "job")
+_KEYS = ("format", "versions", "axes", "spacing", "steps", "diagnosis", "job", "earlier")
 _STEP_KEYS = ("method", "parameters", "looped_axes", "assumed_axes", "estimates", "seconds")
 _MOST_BYTES = 2**29
 
@@ -36,7 +42,7 @@ class Recipe:
 
     methods: Sequence[Method]
     axes: str | None = None
-    spacing: Sequence[float] | None = None
+    spacing: Spacing | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "methods", tuple(self.methods))
@@ -88,9 +94,13 @@ class Recipe:
                 raise RestoreError(f'axes is {axes!r}; it must be letters such as "ZYX", or null.')
             axes = checked_axes(axes, (1,) * max(len(axes), 2))
         if spacing is not None:
-            if not isinstance(spacing, list) or {type(step) for step in spacing} - {int, float}:
+            if not isinstance(spacing, list) or {type(step) for step in spacing} - {
+                int,
+                float,
+                type(None),
+            }:
                 raise RestoreError(f"spacing is {spacing!r}; it must be a list of numbers.")
-            spacing = checked_spacing(spacing, axes or "ZYX"[-len(spacing) :])
+            steps_of(spacing, axes or "ZYX"[-len(spacing) :])
         return cls(methods, axes, spacing)
 
     def as_json(self) -> dict[str, Any]:
@@ -122,7 +132,18 @@ class Recipe:
         agrees = all(a == b or unnamed(a) for a, b in zip(stated, own, strict=True))
         return own if agrees else stated
 
-    def spacing_for(self, axes: str | None) -> tuple[float, ...] | None:
+    def contradicts(self, stated: str) -> bool:
+        """Return whether a file has a Z axis where the recipe has none, or a T where it has Z.
+
+        ImageJ calls any stack Z, so the recipe may be a correction, or be for other images.
+        """
+        pairs = zip(stated, self.axes or "", strict=False)
+        return len(stated) == len(self.axes or "") and any(
+            (theirs == "Z" and ours not in "ZYX") or (theirs, ours) == ("T", "Z")
+            for theirs, ours in pairs
+        )
+
+    def spacing_for(self, axes: str | None) -> Spacing | None:
         """Return the spacing if it fits these axes."""
         own = spatial_axes(self.axes or "ZYX"[-len(self.spacing or "YX") :])
         fits = self.spacing and own == spatial_axes((axes or "YX").upper())
@@ -164,6 +185,8 @@ class Recipe:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             elif isinstance(value, tuple):
+                if None in value:  # the file says as much as the recipe
+                    continue
                 words += [f"--{flag}", *map(str, value)]
             elif value is not None:
                 words.append(f"--{flag}={name.upper() if isinstance(value, Attachment) else value}")

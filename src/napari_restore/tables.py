@@ -27,6 +27,12 @@ def write_csv(path: Path, rows: Sequence[Row]) -> None:
         draft.replace(path)
 
 
+def read_csv(path: Path) -> list[Row]:
+    """Return the rows of a file that `write_csv` wrote, as text."""
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        return list(csv.DictReader(file))
+
+
 def _as_text(value: object) -> object:
     is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value

@@ -59,8 +59,7 @@ class Deconvolve(Filter[Plan]):
 
     @property
     def joint_axes(self) -> str:
-        is_planar = self.psf.values.ndim == 2 or set(self.psf.axes or "Q") <= set("TCYX")
-        return "" if is_planar else "Z"
+        return self.assumed_role
 
     @property
     def assumed_role(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from napari_restore import io
 from napari_restore.cli import common
 from napari_restore.comparison import Candidate, comparison_rows
+from napari_restore.pipeline.axes import spacing_of
 from napari_restore.tables import write_csv
 
 
@@ -38,7 +39,7 @@ def _compare(options: argparse.Namespace) -> None:
             ],
             options.reference and io.read(options.reference)[0],
             options.axes or header.axes,
-            options.spacing or (None if options.axes else header.spacing),
+            options.spacing or spacing_of(header.steps, options.axes or header.axes),
             options.fit,
             progress,
         )

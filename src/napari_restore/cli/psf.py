@@ -8,7 +8,7 @@ from napari_restore import io
 from napari_restore.api import bare_recipe
 from napari_restore.cli import common
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import spatial_axes
+from napari_restore.pipeline.axes import checked_axes, spacing_of, with_role
 from napari_restore.psfs import Optics, describe_psf, psf_from_beads
 
 
@@ -31,20 +31,21 @@ def _make(options: argparse.Namespace) -> None:
     common.check_free(options.output, options, [source] if source else [])
     if source:
         pixels, header = io.read(source, options.series)
-        axes = options.axes or header.axes
-        if not spacing and header.spacing:
-            spacing = (
-                header.spacing if options.beads else [header.steps[a] for a in "ZYX" if a in axes]
-            )
+        axes = with_role(checked_axes(options.axes or header.axes, pixels.shape), "Z")
+        spacing = spacing or spacing_of(
+            header.steps, axes if options.beads else "ZYX"["Z" not in axes :]
+        )
     counts: list[int] = []
     if options.beads:
         psf, counts = psf_from_beads(pixels, axes=axes, spacing=spacing)
-    elif spacing:
+    elif spacing and None not in spacing:
         psf = common.settings_from(options, Optics).psf(spacing)
     else:
         raise RestoreError("The voxel size is unknown; give --spacing Z Y X in micrometres.")
     letters = psf.axes or ""
-    steps = dict(zip(spatial_axes(letters), psf.spacing or (), strict=False))
+    steps = dict(zip("XYZ", reversed(psf.spacing or ()), strict=False))
     about = io.Header(psf.values.shape, letters, steps=steps)
-    io.write(options.output, psf.values, about, bare_recipe([], letters, psf.spacing))
+    io.write(
+        options.output, psf.values, about, bare_recipe([], letters, spacing_of(steps, letters))
+    )
     common.tell([*describe_psf(psf, counts), f"Wrote {options.output}"], options)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from napari.experimental import link_layers, unlink_layers
 from napari.layers import Image, Layer, Shapes, Vectors
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
@@ -19,6 +18,7 @@ from napari_restore.params import RestoreError
 
 _FLICKER_MS = 600
 _LINKED = ("contrast_limits", "gamma")
+_LOOK = ("contrast_limits_range", *_LINKED)
 _PROFILE_POINTS = 400
 
 
@@ -30,13 +30,24 @@ class Arrangement(ExitStack):
         self.viewer, self.layers = viewer, list(layers)
         for layer in viewer.layers:
             self.change(layer, "visible", layer in self.layers)
+        lead = {name: getattr(self.layers[0], name) for name in _LOOK}
+        # Setting one of these may change another, and layers that the user linked.
         for layer in self.layers:
+            for name in reversed(_LOOK):
+                self.callback(setattr, layer, name, getattr(layer, name))
             self.change(layer, "blending", "translucent")
-            for name in ("contrast_limits_range", *_LINKED):
-                self.change(layer, name, getattr(self.layers[0], name))
-        real = [getattr(layer, "__wrapped__", layer) for layer in self.layers]
-        link_layers(real, _LINKED)
-        self.callback(unlink_layers, real, _LINKED)
+        for layer in self.layers:
+            for name, value in lead.items():
+                setattr(layer, name, value)
+            for name in _LINKED:
+                getattr(layer.events, name).connect(self._share)
+                self.callback(getattr(layer.events, name).disconnect, self._share)
+
+    def _share(self, event: Any) -> None:
+        value = getattr(event.source, event.type)
+        for layer in self.layers:
+            if not np.array_equal(getattr(layer, event.type), value):
+                setattr(layer, event.type, value)
 
     def change(self, owner: Any, name: str, value: Any) -> None:
         """Set an attribute for as long as the arrangement lasts."""

@@ -11,12 +11,12 @@ from napari.viewer import Viewer
 from skimage.draw import polygon2mask
 
 from napari_restore.attachments import PSF, Region
-from napari_restore.gui.axes import layer_axes, layer_spacing
+from napari_restore.gui.axes import is_calibrated, layer_axes, layer_steps
 from napari_restore.gui.parts import button, keep_narrow, path_to_open
 from napari_restore.gui.picker import TRANSIENT, Picker, finest, image_layers
 from napari_restore.jobs import attachment_from
 from napari_restore.params import Attachment, Parameter, RestoreError
-from napari_restore.pipeline.axes import spatial_axes
+from napari_restore.pipeline.axes import with_role
 
 _LAYER_KINDS: dict[type, Any] = {PSF: (Image,), Region: (Shapes, Labels)}
 _MOST_PSF_VOXELS = 2**28
@@ -52,9 +52,14 @@ class AttachmentField(Container[Widget]):
         chosen = self.control.value
         if chosen is None and self.parameter.required:
             raise RestoreError(f"Choose a {self.label}: a layer, or a file with the … button.")
-        if chosen is None or isinstance(chosen, Attachment):
-            return chosen
-        return _psf(chosen) if self.parameter.kind is PSF else self._region(chosen)
+        if isinstance(chosen, Shapes | Labels):
+            return self._region(chosen)
+        data: Attachment | None = _psf(chosen) if isinstance(chosen, Image) else chosen
+        if isinstance(data, PSF) and self._picker.image.value is not None:
+            picked = self._picker.picked()
+            if picked.spacing and not is_calibrated(picked.layer, picked.axes):
+                return PSF(data.values, data.axes)
+        return data
 
     @value.setter
     def value(self, value: Any) -> None:
@@ -129,5 +134,6 @@ def _psf(layer: Image) -> PSF:
     data, axes = finest(layer), layer_axes(layer) + "S" * layer.rgb
     if np.prod(data.shape) > _MOST_PSF_VOXELS:
         raise RestoreError(f"{layer.name} is too large for a PSF; crop it around one bead.")
-    steps = dict(zip(spatial_axes(axes), layer_spacing(layer, axes) or (), strict=False))
+    deep = with_role(axes, "Z")
+    steps = layer_steps(layer, deep) if is_calibrated(layer, deep) else {}
     return PSF.labelled(np.asarray(data), axes, steps)

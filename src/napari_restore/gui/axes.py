@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox, Container
 from napari.layers import Image
 
 from napari_restore import io
-from napari_restore.pipeline.axes import UNKNOWN, spatial_axes
+from napari_restore.pipeline.axes import UNKNOWN, Spacing, spacing_of, spatial_axes, steps_of
 
 _ROLES = {
     "T": "time",
@@ -56,24 +56,34 @@ def layer_axes(layer: Image) -> str:
     return "".join(letters)
 
 
-def layer_spacing(layer: Image, axes: str) -> tuple[float, ...] | None:
-    """Return the micrometres per pixel of the spatial axes, or None if they are unknown.
+def layer_steps(layer: Image, axes: str) -> dict[str, float]:
+    """Return the micrometres per pixel of the spatial axes that have any, by letter.
 
-    A scale without units is taken as it is, since only its ratios affect a result.
+    A scale without units is taken as it is; see `is_calibrated`.
     """
-    if len(own := layer.metadata.get("psf_spacing") or ()) == len(spatial_axes(axes)):
-        return tuple(own)
-    steps = [
-        abs(layer.scale[axes.index(a)]) * layer.units[axes.index(a)] for a in spatial_axes(axes)
-    ]
-    if all(step.check("[length]") for step in steps):
-        return tuple(float(step.to("um").magnitude) for step in steps)
-    if any(step.magnitude != 1 for step in steps):
-        return tuple(float(step.magnitude) for step in steps)
-    if (recipe := _recipe(layer)) and spatial_axes(recipe["axes"]) == spatial_axes(axes):
-        return tuple(recipe["spacing"] or ()) or None
-    header = _file_header(layer)
-    return header.spacing if header and spatial_axes(header.axes) == spatial_axes(axes) else None
+    if own := layer.metadata.get("psf_spacing"):
+        return dict(zip("XYZ", reversed(own), strict=False))
+    places = {a: axes.index(a) for a in spatial_axes(axes)}
+    steps = {a: abs(layer.scale[n]) * layer.units[n] for a, n in places.items()}
+    lengths = {a: float(s.to("um").magnitude) for a, s in steps.items() if s.check("[length]")}
+    if {"Y", "X"} <= set(lengths):
+        return lengths
+    if any(step.magnitude != 1 for step in steps.values()):
+        return {a: float(step.magnitude) for a, step in steps.items()}
+    if recipe := _recipe(layer):
+        return steps_of(recipe["spacing"], recipe["axes"])
+    return dict(header.steps) if (header := _file_header(layer)) else {}
+
+
+def layer_spacing(layer: Image, axes: str) -> Spacing | None:
+    """Return `layer_steps` as `napari_restore.run` takes them."""
+    return spacing_of(layer_steps(layer, axes), axes)
+
+
+def is_calibrated(layer: Image, axes: str) -> bool:
+    """Return whether the steps are lengths. A scale such as (2, 1, 1) gives only their ratios."""
+    has_unit = (1 * layer.units[axes.index("X")]).check("[length]")
+    return bool(has_unit or layer_steps(layer, axes).get("X", 1) != 1)
 
 
 def _recipe(layer: Image) -> dict[str, Any] | None:

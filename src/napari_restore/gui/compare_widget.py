@@ -1,6 +1,7 @@
 """The widget that compares layers, by eye and in numbers."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from napari_restore.api import bare_recipe
 from napari_restore.comparison import Candidate, comparison_rows
 from napari_restore.contract import Method, Row, Task
 from napari_restore.gui import arrangements
+from napari_restore.gui.axes import is_calibrated
 from napari_restore.gui.job import Job
 from napari_restore.gui.job_widget import Delivery, JobWidget, Work
 from napari_restore.gui.layers import Heritage
@@ -127,8 +129,12 @@ class Compare(JobWidget):
         made.native.setCheckable(True)
         return made
 
-    def _chosen(self, least: int) -> tuple[Picked, list[Image]]:
+    def _picked(self) -> Picked:
         picked = self._picker.picked()
+        return picked if is_calibrated(picked.layer, picked.axes) else replace(picked, spacing=None)
+
+    def _chosen(self, least: int) -> tuple[Picked, list[Image]]:
+        picked = self._picked()
         alike = [
             layer
             for _, layer in image_layers(self._viewer)

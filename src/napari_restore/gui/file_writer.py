@@ -10,10 +10,9 @@ from napari.layers import Image, Layer
 from napari.utils.notifications import show_warning
 
 from napari_restore import io
-from napari_restore.gui.axes import layer_axes, layer_spacing
+from napari_restore.gui.axes import layer_axes, layer_steps
 from napari_restore.gui.file_layers import LayerData
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import spatial_axes
 
 
 def write_layer(path: str, layers: Sequence[LayerData]) -> list[str]:
@@ -52,7 +51,7 @@ def _header(layer: Any, shape: tuple[int, ...]) -> io.Header:
             steps[letter] = float(abs(scale * unit).m_as(wanted))
             origin[letter] = float((start * unit).m_as(wanted))
     if "X" not in steps:
-        steps |= zip(spatial_axes(axes), layer_spacing(layer, axes) or (), strict=False)
+        steps |= layer_steps(layer, axes)
     header = io.Header(
         shape,
         f"{axes}S"[: len(shape)],

@@ -35,13 +35,20 @@ class Heritage:
         self._look = {key: state[key] for key in _INHERITED}
         self._contrast_range = tuple(layer.contrast_limits_range)
         self._metadata = {k: v for k, v in layer.metadata.items() if k != "psf_axes"}
+        made_by = layer.metadata.get("recipe")
+        self._history = {}
+        if isinstance(made_by, dict) and made_by.get("steps") and made_by.get("axes") == axes:
+            steps = [*made_by.get("earlier", ()), *made_by["steps"]]
+            self._history["earlier"] = [
+                {k: step[k] for k in ("method", "parameters")} for step in steps
+            ]
         self._source, self._name, self._axes = layer, layer.name, axes
 
     def add(self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer) -> None:
         """Add the layers of a result, with the kernel below the image and labels above it."""
         is_map = any(isinstance(method, Map) for method in methods)
         for layer in self._layers(result, title, methods, is_map):
-            layer.metadata["recipe"] = copy.deepcopy(result.recipe)
+            layer.metadata["recipe"] = copy.deepcopy(result.recipe | self._history)
             viewer.add_layer(layer)
         if self._look["blending"] == "additive" and result.image is not None and not is_map:
             self._source.visible = False  # or the view would be source plus result
@@ -130,14 +137,7 @@ class Heritage:
 
     def _kernel(self, result: Result, kernel: Pixels, axes: str) -> Image:
         own = result.recipe["steps"][-1].get("assumed_axes", self._axes)
-        places: list[int] = []
-        for letter in axes:
-            places.append(next(n for n, a in enumerate(own) if a == letter and n not in places))
-        # napari lines layers up by their last axes, so those between are filled in.
-        kept = list(range(min(places), self._source.ndim))
-        arranged = np.expand_dims(
-            kernel.transpose(np.argsort(places)), [i for i, n in enumerate(kept) if n not in places]
-        )
+        arranged, kept = laid_out(kernel, axes, own[: self._source.ndim])
         return Image(
             arranged,
             name=f"{self._name} (kernel)",
@@ -147,6 +147,19 @@ class Heritage:
             contrast_limits=(0, float(np.max(kernel))),
             **{key: [self._look[key][n] for n in kept] for key in _PER_AXIS},
         )
+
+
+def laid_out(values: NDArray[Any], axes: str, image_axes: str) -> tuple[NDArray[Any], list[int]]:
+    """Put a kernel's axes where an image has them. Also return the image's axes that it spans.
+
+    napari lines layers up by their last axes, so those between get a length of 1.
+    """
+    places: list[int] = []
+    for letter in axes:
+        places.append(next(n for n, a in enumerate(image_axes) if a == letter and n not in places))
+    kept = list(range(min(places), len(image_axes)))
+    missing = [i for i, n in enumerate(kept) if n not in places]
+    return np.expand_dims(values.transpose(np.argsort(places)), missing), kept
 
 
 def _on_hover(row: Row) -> Row:

@@ -60,6 +60,7 @@ class LivePreview(CheckBox):
         for event in (camera.center, camera.zoom, dims.point, dims.order, dims.ndisplay):
             event.connect(self._outdate)
         viewer.canvas.events.size.connect(self._outdate)
+        viewer.layers.events.connect(self._notice_edit)
         viewer.layers.events.removed.connect(self._notice_removal)
 
     @property
@@ -95,6 +96,10 @@ class LivePreview(CheckBox):
         if self._picked is not None and self._was_visible:
             self._picked.layer.visible, self._was_visible = True, False
 
+    def _notice_edit(self, event: Any) -> None:
+        # The layer may be a PSF or a region.
+        self._is_stale |= event.type in ("data", "paint")
+
     def _notice_removal(self) -> None:
         if self.layer is not None and self.layer not in self._viewer.layers:
             self.value = False
@@ -112,7 +117,8 @@ class LivePreview(CheckBox):
 
     def _request(self) -> None:
         self._is_stale = False
-        picked, old = self._picker.picked(), self._picked
+        method = self._form.method()
+        picked, old = self._picker.picked(method.assumed_role), self._picked
         if old is None or (old.layer, old.axes, old.spacing) != (
             picked.layer,
             picked.axes,
@@ -125,11 +131,7 @@ class LivePreview(CheckBox):
                 Previewer(picked.data, picked.axes, picked.spacing),
             )
             picked.layer.events.data.connect(self._forget)
-        method, window, previewer = (
-            self._form.method(),
-            picked.in_view(self._viewer),
-            self._previewer,
-        )
+        window, previewer = picked.in_view(self._viewer), self._previewer
         if (method, window) == self._wanted:
             return
         assert previewer is not None

@@ -53,7 +53,9 @@ class MethodWidget(JobWidget):
         self.form.fold()
 
     def prepare(self) -> tuple[Work, Delivery]:
-        picked, method = self._picker.picked(), self.form.method()
+        self._picker.picked()  # a missing image is the first thing to say
+        method = self.form.method()
+        picked = self._picker.picked(method.assumed_role)
         if self.preview is not None:
             self.preview.value = False
         heritage = Heritage(picked.layer, picked.axes)
@@ -86,7 +88,7 @@ class MethodWidget(JobWidget):
         if not own:
             held = ", ".join(each.title for each in recipe.methods) or "no step"
             raise RestoreError(f"That recipe holds {held}; load it in Replay a recipe.")
-        self.form.show(own[0])
+        self.form.show(own[-1])
         self.axes.choose(recipe.axes_for(self.axes.value))
         if len(recipe.methods) > 1:
             self.status.value += f"\nOnly its {own[0].title} step; Replay a recipe runs them all."

@@ -15,7 +15,7 @@ from napari_restore.contract import Window
 from napari_restore.gui.axes import AxisRoles, layer_spacing
 from napari_restore.gui.parts import keep_narrow
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import checked_axes
+from napari_restore.pipeline.axes import Spacing, checked_axes, with_role
 
 TRANSIENT = "napari-restore-transient"
 """The metadata key of a layer that a widget shows for a while and then removes."""
@@ -44,7 +44,7 @@ class Picked:
     layer: Image
     data: Any
     axes: str
-    spacing: tuple[float, ...] | None
+    spacing: Spacing | None
 
     def in_view(self, viewer: Viewer) -> Window:
         """Return the index of the visible part of the current slice."""
@@ -103,12 +103,13 @@ class Picker:
         self.image.changed.connect(callback)
         self.axes.changed.connect(callback)
 
-    def picked(self) -> Picked:
-        """Return the choice."""
+    def picked(self, role: str = "") -> Picked:
+        """Return the choice, after giving its only unnamed axis a `role`, if one is implied."""
         layer: Image | None = self.image.value
         if layer is None:
             raise RestoreError("There is no image layer; open an image first.")
         self.describe()  # the layer may have other data or labels by now
+        self.axes.choose(with_role(self.axes.value, role))
         data = finest(layer)
         axes = checked_axes(self.axes.value, data.shape)
         return Picked(layer, data, axes, layer_spacing(layer, axes))

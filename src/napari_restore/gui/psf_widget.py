@@ -7,14 +7,15 @@ from magicgui.widgets import ComboBox
 from napari.viewer import Viewer
 
 from napari_restore.attachments import PSF
-from napari_restore.gui.axes import layer_spacing
+from napari_restore.gui.axes import is_calibrated, layer_steps
 from napari_restore.gui.form import Field, Form
 from napari_restore.gui.job import Job
 from napari_restore.gui.job_widget import Delivery, JobWidget, Work
 from napari_restore.gui.kernel_view import KernelView
+from napari_restore.gui.layers import laid_out
 from napari_restore.gui.picker import Picked, Picker
 from napari_restore.params import Parameter, Range, RestoreError
-from napari_restore.pipeline.axes import spatial_axes, with_role
+from napari_restore.pipeline.axes import spacing_of, with_role
 from napari_restore.psfs import Optics, describe_psf, psf_from_beads
 
 _VOXEL = Parameter(
@@ -56,40 +57,47 @@ class PSFWidget(JobWidget):
 
     def prepare(self) -> tuple[Work, Delivery]:
         from_beads = self.source.value == "beads"
-        picked = self._picker.picked() if from_beads or self.image.value is not None else None
-        voxel = _VOXEL.checked(self.voxel.value)
-        if voxel is None and picked is not None:
-            voxel = _voxel_of(picked)
-            self.voxel.show_estimate([voxel] if voxel else [])
-        if voxel is None and not from_beads:
-            raise RestoreError("The layer has no voxel size; untick auto, and type it.")
+        picked = self._picker.picked("Z" * from_beads) if from_beads or self.image.value else None
+        voxel: Any = _VOXEL.checked(self.voxel.value)
+        if voxel is None and picked is not None and (voxel := _voxel_of(picked)):
+            self.voxel.show_estimate([voxel])
+        if not from_beads and (voxel is None or None in voxel):
+            raise RestoreError(
+                "The layer has no voxel size, or none along Z; untick auto and type it."
+            )
         optics = None if from_beads else self.form.method()
 
         def work(job: Job) -> tuple[PSF, list[int]]:
             if optics is not None:
                 return optics.psf(voxel), []
             assert picked is not None
-            axes = with_role(picked.axes, "Z")
+            steps = dict(zip("XYZ", reversed(voxel or ()), strict=False))
+            spacing = spacing_of(steps, picked.axes)
             return psf_from_beads(
-                picked.data, axes=axes, spacing=_ordered(voxel, axes), progress=job.progress
+                picked.data, axes=picked.axes, spacing=spacing, progress=job.progress
             )
 
         return work, lambda made: self._add(made[0], made[1], picked)
 
     def _add(self, psf: PSF, counts: list[int], picked: Picked | None) -> list[str]:
         axes, values = psf.axes or "", np.array(psf.values)
-        scale: list[Any] = [1.0] * values.ndim
-        units: list[Any] = ["pixel"] * values.ndim
-        # One layer in other units would make napari drop the units of the whole scene.
-        own = picked.layer.units if picked else ()
-        if psf.spacing and (not own or (1 * own[-1]).check("[length]")):
-            scale[-len(psf.spacing) :], units[-len(psf.spacing) :] = (
-                psf.spacing,
-                ["um"] * len(psf.spacing),
-            )
-        elif picked is not None:
-            shared = min(len(spatial_axes(axes)), picked.layer.ndim)
-            scale[-shared:] = picked.layer.scale[-shared:]
+        self.kernel.show_kernel(values, axes, {})
+        steps = dict(zip("XYZ", reversed(psf.spacing or ()), strict=False))
+        place: dict[str, Any] = {
+            "scale": [steps.get(a, 1) for a in axes],
+            "units": ["um" if a in steps else "pixel" for a in axes],
+        }
+        if picked is not None:
+            # Other units or other sliders than the image's would upset the whole scene.
+            own = with_role(picked.axes, "Z" * ("Z" in axes))[: picked.layer.ndim]
+            extra = "".join(letter for letter in axes if letter not in own)
+            values, kept = laid_out(values, axes, extra + own)
+            axes = "".join((extra + own)[n] for n in kept)
+            fillers = {"scale": 1, "units": "pixel"}
+            place = {
+                key: [*[filler] * len(extra), *getattr(picked.layer, key)][kept[0] :]
+                for key, filler in fillers.items()
+            }
         self._viewer.add_image(
             values,
             name=f"PSF ({self.source.value})",
@@ -98,23 +106,16 @@ class PSFWidget(JobWidget):
             gamma=0.5,
             visible=picked is None,  # over the image, it would pass for a part of it
             contrast_limits=(0, float(values.max())),
-            scale=scale,
-            units=units,
             metadata={"psf_axes": axes, "psf_spacing": psf.spacing},
+            **place,
         )
-        self.kernel.show_kernel(values, axes, {})
         return describe_psf(psf, counts)
 
 
-def _voxel_of(picked: Picked) -> tuple[float, ...] | None:
-    """Return the spacing in the order Z, Y, X. An unnamed axis with a scale of its own is Z."""
+def _voxel_of(picked: Picked) -> Any:
+    """Return the spacing in the order Z, Y, X. An unnamed axis is taken as Z."""
     axes = with_role(picked.axes, "Z")
-    steps = dict(zip(spatial_axes(axes), layer_spacing(picked.layer, axes) or (), strict=False))
-    return tuple(float(f"{steps[a]:.6g}") for a in "ZYX" if a in steps) or None
-
-
-def _ordered(voxel: Any, axes: str) -> Any:
-    if voxel is None or len(voxel) != len(spatial_axes(axes)):
-        return voxel
-    steps = dict(zip("ZYX"[-len(voxel) :], voxel, strict=True))
-    return [steps[a] for a in spatial_axes(axes)]
+    if not is_calibrated(picked.layer, axes):
+        return None
+    steps = {a: float(f"{step:.6g}") for a, step in layer_steps(picked.layer, axes).items()}
+    return spacing_of(steps, "ZYX"["Z" not in axes :])

@@ -82,7 +82,8 @@ class Replay(JobWidget):
         self.axes.choose(recipe.axes_for(self.axes.value))
 
     def prepare(self) -> tuple[Work, Delivery]:
-        recipe, picked = self.recipe(), self._picker.picked()
+        recipe = self.recipe()
+        picked = self._picker.picked(next((m.assumed_role for m in recipe.methods), ""))
         picked = replace(picked, spacing=picked.spacing or recipe.spacing_for(picked.axes))
         heritage, title = (
             Heritage(picked.layer, picked.axes),
@@ -110,6 +111,9 @@ class Batch(JobWidget):
         self.format = ComboBox(
             name="format", choices=FORMATS, tooltip="auto keeps NIfTI and Zarr; the rest is TIFF."
         )
+        self.axes = LineEdit(
+            name="axes", tooltip="Such as TYX, where the files are wrong about them."
+        )
         self.scheduler = LineEdit(
             name="scheduler", tooltip="The address of a dask scheduler. Empty for this computer."
         )
@@ -119,7 +123,15 @@ class Batch(JobWidget):
         self.recipe_menu = RecipeMenu(self, napari_viewer)
         super().__init__(
             "Run a recipe on every image of a folder. Run it again to resume.",
-            [self.editor, self.inputs, self.output, self.format, self.scheduler, self.overwrite],
+            [
+                self.editor,
+                self.inputs,
+                self.output,
+                self.format,
+                self.axes,
+                self.scheduler,
+                self.overwrite,
+            ],
             [self.recipe_menu],
             [self.table],
         )
@@ -138,7 +150,9 @@ class Batch(JobWidget):
         if not (inputs and output):
             raise RestoreError("Choose a folder of images, and another for the results.")
         options = Options(
-            overwrite=self.overwrite.value, scheduler=self.scheduler.value.strip() or None
+            axes=self.axes.value.strip() or None,
+            overwrite=self.overwrite.value,
+            scheduler=self.scheduler.value.strip() or None,
         )
         source, target = Path(inputs).expanduser(), Path(output).expanduser()
 

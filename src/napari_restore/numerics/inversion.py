@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
 
 from napari_restore.contract import Footprint, Pixels, Sample, Task
 from napari_restore.numerics.noise.model import NoiseModel
@@ -20,6 +22,7 @@ _TILE_DEPTH, _TILE_SIDE = 128, 1024
 _MOST_HALO = (20, 40, 40)
 _TRIAL_VOXELS = 2**19
 _TRIAL_DEPTH = 48
+_MOST_ROUNDS = 200
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,9 @@ def richardson_lucy(
     rounds: int | None = None,
     background: float | None = None,
     device_name: str = "auto",
+    most: int = _MOST_ROUNDS,
 ) -> Inversion:
-    """Set up Richardson-Lucy. What is left out is estimated."""
+    """Set up Richardson-Lucy. What is left out is estimated, the rounds up to `most`."""
     from napari_restore.numerics import richardson_lucy as solver
     from napari_restore.numerics.devices import Device
 
@@ -74,7 +78,9 @@ def richardson_lucy(
     if rounds is None:
         trial = richest_block(sample, _TRIAL_VOXELS)
         grain = 1 if noise.is_white and not noise.slice_correlation else 3
-        rounds = device.run(lambda d: solver.best_rounds(trial, psf, levels, grain, d, task), task)
+        rounds = device.run(
+            lambda d: solver.best_rounds(trial, psf, levels, grain, most, d, task), task
+        )
 
     def solve(image: Pixels, task: Task) -> Pixels:
         return device.run(lambda d: solver.restored(image, psf, levels, rounds, d, task), task)
@@ -97,17 +103,26 @@ def wiener(sample: Sample, psf: Pixels, sigma: float, device_name: str) -> Inver
     return Inversion(psf, solve, {}, device)
 
 
-def richest_block(sample: Sample, voxels: int) -> Pixels:
-    """Return, in grey, the block of about so many voxels that varies the most."""
-    deep = sample.shape[1:-2]
-    depth = [min(n, _TRIAL_DEPTH) for n in deep]
+def richest_block(sample: Sample, voxels: int, region: NDArray[np.bool_] | None = None) -> Pixels:
+    """Return, in grey, the block of about so many voxels that varies the most.
+
+    It lies within the box around `region`. Of a series, it is from the middle frame.
+    """
+    frames = [slice(n // 2, n // 2 + 1) for n in sample.shape[1:2] if "T" in sample.axes]
+    box = [(0, n) for n in sample.shape[1 + len(frames) :]]
+    if region is not None:
+        mask = region[*frames].reshape(sample.shape[1 + len(frames) :])
+        box = [
+            (s.start, s.stop) for found in ndimage.find_objects(mask.astype("u1")) for s in found
+        ] or box
+    depth = [min(stop - start, _TRIAL_DEPTH) for start, stop in box[:-2]]
     side = math.isqrt(voxels // math.prod(depth))
     spans = []
-    for length, size in zip(sample.shape[1:], (*depth, side, side), strict=True):
-        count = min(math.ceil(length / size), 3)
-        starts = np.linspace(0, max(length - size, 0), count, dtype=int)
-        spans.append([slice(start, min(start + size, length)) for start in starts])
-    blocks = (sample.read(window).mean(axis=0) for window in itertools.product(*spans))
+    for (first, stop), size in zip(box, (*depth, side, side), strict=True):
+        count = min(math.ceil((stop - first) / size), 3)
+        starts = np.linspace(first, max(stop - size, first), count, dtype=int)
+        spans.append([slice(start, min(start + size, stop)) for start in starts])
+    blocks = (sample.read((*frames, *w)).mean(axis=0) for w in itertools.product(*spans))
     # A few extreme pixels must not decide.
     block: Pixels = max(blocks, key=lambda block: float(block[..., ::2, ::2].clip(-1, 2).std()))
-    return block
+    return block[0] if frames else block

@@ -107,7 +107,7 @@ def _mean_at(profiles: Floats, places: Floats) -> Floats:
         (np.r_[below + 1 - flat, flat - below], (np.r_[rows, rows], np.r_[below, below + 1])),
         shape=(len(places), length),
     )
-    return np.asarray(shares @ profiles.T).T / count
+    return np.asarray(shares @ profiles.T / count).T
 
 
 def on_pixels(

@@ -13,8 +13,6 @@ from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.convolver import Convolver
 from napari_restore.numerics.noise.model import NoiseModel
 
-MOST_ROUNDS = 200
-
 _BLOCK = 4
 _HELD_OUT = 0.06
 _TINY = 1e-7
@@ -37,18 +35,27 @@ class Levels:
         What a pixel reads without any light. Noise grows from here.
     sigma
         The typical standard deviation of the noise.
+    padding
+        The value of pixels outside the field of view, as deskewing and stitching leave them.
     """
 
     background: float
     zero: float
     sigma: float
+    padding: float | None = None
+
+    def unseen(self, image: Pixels) -> NDArray[np.bool_]:
+        """Return which pixels hold no measurement."""
+        return np.asarray(image == (np.nan if self.padding is None else self.padding))
 
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
         """Measure the levels. A `background` in the user's units is taken as it is."""
         crops = sample.crops()
+        if noise.padding is not None:
+            crops = [np.where(crop == noise.padding, np.float32("nan"), crop) for crop in crops]
         darkest = min((float(c.variances[0]) ** 0.5 for c in noise.curves), default=0.0)
-        lowest = min((float(np.fmin.reduce(crop, None)) for crop in crops), default=0.0)
+        lowest = float(np.fmin.reduce([np.fmin.reduce(crop, None) for crop in crops] or [0]))
         if background is not None:
             level = (background - sample.offset) / sample.scale
         else:
@@ -60,7 +67,10 @@ class Levels:
             if sample.offset + sample.scale * lowest > -1e-6 * sample.scale:
                 level = max(level, -sample.offset / sample.scale)
         return cls(
-            level, max(min(lowest, level - darkest), level - 5 * darkest) - 1e-4, noise.sigma
+            level,
+            max(min(lowest, level - darkest), level - 5 * darkest) - 1e-4,
+            noise.sigma,
+            noise.padding,
         )
 
 
@@ -89,28 +99,37 @@ def restored(
 ) -> Pixels:
     """Return a plane or a volume after so many rounds."""
     convolver = Convolver(image - np.float32(levels.zero), psf, device, narrow=True)
-    solver = _Solver(convolver, levels, None)
+    unseen = levels.unseen(image)
+    solver = _Solver(convolver, levels, unseen if unseen.any() else None)
     for done in range(rounds):
         task.report(done / rounds)
         solver.step()
-    return convolver.observed(solver.scene) + np.float32(levels.background - solver.excess())
+    scene = convolver.observed(solver.scene) + np.float32(levels.background - solver.excess())
+    return np.where(unseen, image, scene)
 
 
 def best_rounds(
-    image: Pixels, psf: Pixels, levels: Levels, grain: int, device: torch.device, task: Task
+    image: Pixels,
+    psf: Pixels,
+    levels: Levels,
+    grain: int,
+    most: int,
+    device: torch.device,
+    task: Task,
 ) -> int:
-    """Return the number of rounds after which hidden pixels are predicted best.
+    """Return the number of rounds, up to `most`, after which hidden pixels are predicted best.
 
     A hidden pixel takes a block of `grain` pixels a side with it, so that neighbours which share
     its noise do not give it away.
     """
     scored = np.random.default_rng(0).random(image.shape, np.float32) < _HELD_OUT / grain**2
-    hidden = ndimage.maximum_filter(scored, grain) if grain > 1 else scored
+    scored &= ~levels.unseen(image)
+    hidden = levels.unseen(image) | (ndimage.maximum_filter(scored, grain) if grain > 1 else scored)
     convolver = Convolver(image - np.float32(levels.zero), psf, device, narrow=True)
     places = convolver.tensor(np.ravel_multi_index(np.nonzero(scored), convolver.grid.shape))
     counts = np.maximum(image[scored] - levels.zero, 0, dtype=np.float64)
     solver, best, least = _Solver(convolver, levels, hidden), 1, math.inf
-    for done in range(1, MOST_ROUNDS + 1):
+    for done in range(1, most + 1):
         task.report(done / (done + 30))
         means = solver.step().view(-1)[places].cpu().numpy().astype(np.float64)
         surprise = np.sum(means - counts * np.log(means))
@@ -136,13 +155,16 @@ class _Solver:
         seen = torch.zeros_like(convolver.extended)
         seen[convolver.grid.observed] = 1 if hidden is None else convolver.tensor(~hidden)
         self._counts = convolver.extended.clamp(min=0).mul_(seen)
+        self._count = math.prod(s.stop for s in convolver.grid.observed) - int(
+            np.sum(False if hidden is None else hidden)
+        )
         sensitivity = (
             convolver.coverage() if hidden is None else convolver.filtered(seen, self._mirrored)
         )
         self._weight = sensitivity.clamp(min=_LEAST_SENSITIVITY).reciprocal_()
         self._inertia = sensitivity.mul_(self._weight).neg_().add_(1)
         if hidden is not None:
-            _conceal(convolver, self._counts, seen)
+            _conceal(convolver, self._counts, seen, self._background)
         self.scene = _start(convolver, self._mirrored, levels)
         self._guess, self._scratch, self._done = self.scene.clone(), seen, 0
 
@@ -164,16 +186,17 @@ class _Solver:
 
         A scene that cannot be negative gains light from the noise of the background.
         """
-        image = self._convolver.observed(self._convolver.extended)
         # NumPy adds in the same order whatever the number of threads.
-        shed = (self.scene / self._weight).cpu().numpy().sum(dtype=np.float64)
-        return float(shed / image.size + self._background - image.mean(dtype=np.float64))
+        surplus = (self.scene / self._weight).sub_(self._counts).cpu().numpy().sum(dtype=np.float64)
+        return float(surplus / self._count + self._background) if self._count else 0.0
 
 
-def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor) -> None:
-    """Replace the hidden pixels of the image by the mean of those around them."""
+def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor, background: float) -> None:
+    """Replace the hidden pixels of the image by the mean of those around, or the background."""
     near = convolver.tensor(np.exp(-convolver.grid.laplacian / 2))
-    mean = convolver.filtered(counts, near) / convolver.filtered(seen, near).clamp_(min=1e-4)
+    mean = (convolver.filtered(counts, near) + 0.02 * background) / (
+        convolver.filtered(seen, near) + 0.02
+    )
     inside = convolver.grid.observed
     convolver.extended[inside] = torch.where(seen > 0, counts, mean)[inside]
 

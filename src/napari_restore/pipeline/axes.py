@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from napari_restore.contract import Method, Window
 from napari_restore.params import RestoreError
 
 Position = tuple[int, ...]
+Spacing = Sequence[float | None]
 
 UNKNOWN = "Q"
 _KNOWN = "TCZYXS"
@@ -63,17 +64,26 @@ def spatial_axes(axes: str) -> str:
     return "".join(letter for letter in axes if letter in "ZYX")
 
 
-def checked_spacing(spacing: Sequence[float] | None, axes: str) -> tuple[float, ...] | None:
-    """Return `spacing` as floats, or raise `RestoreError` if it does not fit `axes`."""
+def steps_of(spacing: Spacing | None, axes: str) -> dict[str, float]:
+    """Return the known steps by axis letter, or raise `RestoreError` if they do not fit `axes`."""
     if spacing is None:
-        return None
+        return {}
     spatial = spatial_axes(axes)
-    if np.shape(spacing) != (len(spatial),) or not all(0 < step < math.inf for step in spacing):
+    fits = np.shape(np.asarray(spacing, object)) == (len(spatial),)
+    steps = dict(zip(spatial, spacing, strict=True)) if fits else {}
+    if not fits or not all(
+        a == "Z" if step is None else 0 < step < math.inf for a, step in steps.items()
+    ):
         raise RestoreError(
             f"Spacing {spacing} does not fit the spatial axes {spatial}; "
             f"give {len(spatial)} positive values in micrometres."
         )
-    return tuple(float(step) for step in spacing)
+    return {a: float(step) for a, step in steps.items() if step is not None}
+
+
+def spacing_of(steps: Mapping[str, float], axes: str) -> Spacing | None:
+    """Undo `steps_of`. An unknown step along Z is None."""
+    return tuple(map(steps.get, spatial_axes(axes))) if {"Y", "X"} <= set(steps) else None
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ def part(
     """
     grey, noun = layout.without_samples(), type(picture).__name__
     axes = picture.axes_beside(grey.axes, grey.shape)
-    spatial = [a for a in axes if a in "ZYX"][-len(picture.spacing or "") :]
-    steps = dict(zip(spatial, (picture.spacing or ())[-len(spatial) :], strict=False))
+    spacing = picture.spacing or ()
+    spatial = [a for a in axes if a in "ZYX"[3 - len(spacing) :]]
+    steps = dict(zip(spatial, spacing[len(spacing) - len(spatial) :], strict=True))
     places = [
         (layout.axes[n], at, layout.shape[n]) for n, at in zip(layout.looped, position, strict=True)
     ]

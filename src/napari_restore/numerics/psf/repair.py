@@ -60,6 +60,12 @@ def repaired(
 
 def without_background(psf: Floats, repairs: list[str]) -> Floats:
     """Subtract a flat background, and clear the voxels that hold only its noise."""
+    # Zeros around a PSF that has none at its own rim are padding.
+    box = next(iter(ndimage.find_objects((psf != 0).astype(np.uint8))), ())
+    if psf[box].size < psf.size and _rim(psf[box], 0).all():
+        padded = np.zeros_like(psf)
+        padded[box] = without_background(psf[box], repairs)
+        return padded
     level, noise = _background(psf)
     if level:
         repairs.append(f"subtracted a background of {level:.4g}")
@@ -84,7 +90,8 @@ def _background(psf: Floats) -> tuple[float, float]:
     slack = 0.15 * min(abs(level), height / 4) + 5 * noise / math.sqrt(len(outer))
     is_flat = abs(_level(inner) - level) <= slack and height > 5 * noise
     # The faint rings of a computed PSF are neither background nor noise.
-    is_rings = psf.min() >= 0 and level < 3e-4 * height
+    is_even = noise < 0.4 * level and level * psf.size > 0.02 * psf.sum()
+    is_rings = psf.min() >= 0 and level < 3e-4 * height and not is_even
     return (level, noise) if is_flat and not is_rings else (0.0, 0.0)
 
 
@@ -124,7 +131,8 @@ def _centre(psf: Floats, repairs: list[str]) -> Floats:
     middle, is_odd = (np.array(psf.shape) - 1) / 2, all(n % 2 for n in psf.shape)
     # An optical PSF is centred on its core, and a path of motion on its mass.
     core, mass = centre_of(psf, 0.5), centre_of(psf, 0)
-    if is_odd and min(abs(core - middle).max(), abs(mass - middle).max()) < 0.5:
+    centres = (core, mass) if psf.ndim == 2 else (core,)
+    if is_odd and min(abs(centre - middle).max() for centre in centres) < 0.5:
         return np.asarray(middle)
     centre = core if psf.ndim == 3 else centre_of(psf * (psf > 0.05 * psf.max()), 0)
     centre = np.where(abs(centre - centre.round()) < 0.15, centre.round(), centre)
@@ -148,6 +156,8 @@ def _zooms(
         )
     if any(zoom != 1 for zoom in zooms):
         repairs.append(f"resampled it from {old} to {new} µm")
+        if len(known) < len(axes):
+            repairs.append("took the steps along Z to be equal, as one is unknown")
     return zooms
 
 
