@@ -4,6 +4,7 @@ import math
 from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.grouping import Grouping
@@ -13,14 +14,17 @@ from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_
 from napari_restore.numerics.shrinkage import Gain, shrink
 
 _ROUNDS = 16
-_PATCH_ROUNDS = 2
+_PATCH_ROUNDS = 7
+_ROUNDS_PER_MATCH = 4
 GROUPING = Grouping(patch=(8, 8), stride=(6, 6), reach=(8, 8), size=32)
 # Both shrinkages use this threshold, which sets how fast the solver converges.
 _THRESHOLD = 0.04
 # No kernel is exact, so even an image without noise misses the model by this much.
 _MODEL_ERROR = 0.006
-_PATCH_VARIANCE = 0.08
 _LOG_SHARE = 0.4
+# The patches remove noise better than the solver, which may therefore leave more.
+_SHARE_BEFORE_PATCHES = 0.7
+_KNEE = 0.4
 _RUN = 1024  # pixels at a time, which stay in the cache
 
 
@@ -41,6 +45,10 @@ class Solver:
     knee
         ``φ(g) = knee·log(1 + g/knee)`` spares edges steeper than this. The default gives total
         variation, ``φ(g) = g``.
+    unevenness
+        A factor on `weight` for each pixel of the image, where the noise is not even.
+    clipped
+        The pixels at the detector's limit, which only say that ``k∗x`` is at least ``b``.
 
     Attributes
     ----------
@@ -61,10 +69,16 @@ class Solver:
         weight: float,
         log_weight: float = 0,
         knee: float = math.inf,
+        unevenness: Pixels | None = None,
+        clipped: NDArray[np.bool_] | None = None,
     ) -> None:
         self.grid = grid = Grid(image.shape, [n * 3 // 2 for n in blur.shape])
         self._image, self._knee = image, knee
-        self._tolerance = 0.05 + 4 * sigma
+        self._tolerance = np.float32(0.05 + 4 * sigma)
+        self._least_residual = -self._tolerance * (np.float32(1) if clipped is None else ~clipped)
+        self._thresholds = np.full(grid.shape, _THRESHOLD, np.float32)
+        if unevenness is not None:
+            self._thresholds *= grid.extended(unevenness)
         self._coupling = np.float32(weight / _THRESHOLD)
         self._log_coupling = self._coupling * np.float32(log_weight) * grid.log
         self._prior_curvature = self._coupling * grid.laplacian + self._log_coupling * grid.log
@@ -87,26 +101,25 @@ class Solver:
         _shrink_gradient(
             self._field.reshape(len(self._field), -1),
             self._dual.reshape(len(self._dual), -1),
-            np.float32(_THRESHOLD),
+            self._thresholds.ravel(),
             np.float32(1 / self._knee),
         )
         gradient_adjoint(self._field, self._pull)
         total = self._coupling * grid.forward(self._pull) + self._matched
         if self._log_coupling.any():
             response = grid.inverse(self.sharp * grid.log) + self._log_dual
-            self._log_dual = response.clip(-_THRESHOLD, _THRESHOLD)
+            self._log_dual = np.maximum(np.minimum(response, self._thresholds), -self._thresholds)
             total += self._log_coupling * grid.forward(response - 2 * self._log_dual)
         self.sharp = total * self.gain
 
     def refill(self) -> None:
         """Fill the margin with the blurred estimate, and bring outliers closer to it.
 
-        This makes the data term Huber's, so that pixels outside the model, such as saturated
-        ones, ring less.
+        This makes the data term Huber's, so that pixels outside the model ring less.
         """
         filled = self.grid.inverse(self.sharp * self.transfer)
         observed = filled[self.grid.observed]
-        observed += (self._image - observed).clip(-self._tolerance, self._tolerance)
+        observed += (self._image - observed).clip(self._least_residual, self._tolerance)
         self.data = self.grid.forward(filled)
         self._matched = self.transfer.conj() * self.data
 
@@ -135,7 +148,14 @@ def despiked(plane: Pixels) -> Pixels:
     return np.where(spikes, levelled, plane) if are_faults else plane
 
 
-def deconvolve(image: Pixels, blur: Pixels, sigma: float, log_weight: float, task: Task) -> Pixels:
+def deconvolve(
+    image: Pixels,
+    blur: Pixels,
+    sigma: float | Pixels,
+    log_weight: float,
+    task: Task,
+    clipped: NDArray[np.bool_] | None = None,
+) -> Pixels:
     """Undo a known blur, with the priors of `Solver` and then with groups of similar patches.
 
     A volume does without the patches.
@@ -147,44 +167,63 @@ def deconvolve(image: Pixels, blur: Pixels, sigma: float, log_weight: float, tas
     blur
         The kernel: odd-sized, centred and summing to 1.
     sigma
-        The standard deviation of the noise.
+        The standard deviation of the noise: a number, or an image of it.
     log_weight
         The strength of the Laplacian-of-Gaussian prior; 1 suits most images.
     task
         Progress and threads.
+    clipped
+        The saturated pixels, if there are any.
     """
-    weight = 2.2e-4 + 0.033 * sigma + 2.2 * sigma**2
-    solver = Solver(despiked(image), blur, sigma, weight, _LOG_SHARE * log_weight)
-    for done in range(_ROUNDS):
-        task.report(0.6 * done / _ROUNDS)
+    level = math.sqrt(np.mean(np.square(sigma)))
+    unevenness = _weight(sigma) / _weight(level) if np.ndim(sigma) else None
+    has_patches = image.ndim == 2 and min(image.shape) >= GROUPING.patch[0]
+    share, knee = (_SHARE_BEFORE_PATCHES, _KNEE) if has_patches else (1, math.inf)
+    weight = share * float(_weight(level))
+    solver = Solver(
+        despiked(image), blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped
+    )
+    rounds = 3 * _ROUNDS if np.any(clipped) else _ROUNDS
+    for done in range(rounds):
+        task.report(0.3 * done / rounds)
         solver.step()
         solver.refill()
+    if not has_patches:
+        return solver.grid.inverse(solver.sharp)[solver.grid.observed]
+    return _with_patches(solver, np.hypot(sigma, np.float32(_MODEL_ERROR)), task.part(0.3, 1))
 
-    # Each round moves towards the data, then shrinks in the patches of the last estimate.
-    grid, error = solver.grid, math.hypot(sigma, _MODEL_ERROR)
-    coupling = np.float32(4 * error)
+
+def _weight(sigma: float | Pixels) -> Pixels:
+    return np.asarray(2.2e-4 + 0.033 * sigma + 2.2 * sigma**2, np.float32)
+
+
+def _with_patches(solver: Solver, error: Pixels, task: Task) -> Pixels:
+    """Alternate between a step towards the data and shrinkage in the last estimate's patches.
+
+    The steps get shorter and the shrinkage gentler from round to round.
+    """
+    grid, seen = solver.grid, solver.grid.observed
+    level = math.sqrt(np.mean(np.square(error)))
+    couplings = np.geomspace(1.2, 150, _PATCH_ROUNDS, dtype=np.float32) * level**1.26
+    variances = np.geomspace(0.54, 0.017, _PATCH_ROUNDS, dtype=np.float32)
+    matched, passed = solver.transfer.conj() * solver.data, power(solver.transfer)
     sharp = grid.inverse(solver.sharp)
-    if image.ndim > 2 or min(image.shape) < GROUPING.patch[0]:
-        return sharp[grid.observed]
-    groups = Groups(image.shape, GROUPING)
-    groups.match(sharp[np.newaxis, *grid.observed], task.part(0.6, 0.7))
-    for done in range(_PATCH_ROUNDS):
-        total = solver.transfer.conj() * solver.data + coupling * grid.forward(sharp)
-        basis, sharp = sharp, grid.inverse(total / (power(solver.transfer) + coupling))
-        part = task.part(0.7, 1).part(done / _PATCH_ROUNDS, (done + 1) / _PATCH_ROUNDS)
-        sharp[grid.observed] = shrink(
-            groups,
-            sharp[grid.observed],
-            basis[grid.observed],
-            _PATCH_VARIANCE * error,
-            Gain(1.0),
-            part,
-        )
-    return sharp[grid.observed]
+    groups, removed = Groups(sharp[seen].shape, GROUPING), np.zeros_like(sharp)
+    for done, part in enumerate(task.split([1] * _PATCH_ROUNDS)):
+        if done % _ROUNDS_PER_MATCH == 0:
+            groups.match(sharp[np.newaxis, *seen], part.part(0, 0.3))
+        total = matched + couplings[done] * grid.forward(sharp - removed)
+        noisy = grid.inverse(total / (passed + couplings[done])) + removed
+        # A little of the new detail joins the basis, or what the solver missed could not return.
+        basis, sharp = 0.85 * sharp[seen] + 0.15 * noisy[seen], noisy.copy()
+        variance = variances[done] * error**2 / level
+        sharp[seen] = shrink(groups, noisy[seen], basis, variance, Gain(1.0), part.part(0.3, 1))
+        removed = np.float32(0.3) * (noisy - sharp)
+    return sharp[seen]
 
 
 @kernel
-def _shrink_gradient(field: Pixels, dual: Pixels, threshold: np.float32, bend: np.float32) -> None:
+def _shrink_gradient(field: Pixels, dual: Pixels, thresholds: Pixels, bend: np.float32) -> None:
     """Shrink ``field + dual``: what is removed goes to `dual`, the rest minus that to `field`."""
     one = np.float32(1)
     removed = np.empty(_RUN, np.float32)
@@ -195,9 +234,10 @@ def _shrink_gradient(field: Pixels, dual: Pixels, threshold: np.float32, bend: n
             for n in range(len(slopes)):
                 slopes[n] += rests[n]
                 removed[n] += slopes[n] * slopes[n]
-        for n in range(_RUN):
+        limits = thresholds[start : start + _RUN]
+        for n in range(len(limits)):
             length = np.sqrt(removed[n])
-            removed[n] = min(one, threshold / (length * (one + bend * length)))
+            removed[n] = min(one, limits[n] / (length * (one + bend * length)))
         for axis in range(len(field)):
             slopes, rests = field[axis, start : start + _RUN], dual[axis, start : start + _RUN]
             for n in range(len(slopes)):
