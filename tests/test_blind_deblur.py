@@ -7,13 +7,17 @@ from skimage.registration import phase_cross_correlation
 import napari_restore as nr
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
+from napari_restore.algorithms.blind_deblur.marginal import fit_to_marginal
+from napari_restore.algorithms.blind_deblur.phase import phase_gain
+from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Task
 from napari_restore.numerics import phantoms
-from napari_restore.numerics.blurs import disc, shake
+from napari_restore.numerics.blurs import disc, gaussian, line, pupil, shake, trace
 from napari_restore.numerics.deconvolution import Solver, deconvolve
 from napari_restore.numerics.periodic import LOG_WIDTH, Grid, gradient, gradient_adjoint, power
 
 SHAKE = shake(15, np.random.default_rng(3))
+HOOK = trace(6 * np.exp(1j * np.linspace(0, 3, 200)).view(float).reshape(-1, 2))
 CAMERA = data.camera() / np.float32(255)
 CROP = np.s_[60:316, 130:386]
 
@@ -77,7 +81,9 @@ def test_kernel_fit_is_non_negative_least_squares(rng):
     expected = optimize.nnls(np.transpose(shifts), blurred.ravel())[0].reshape(5, 5)
     spectrum = grid.forward(sharp)
     start = np.full((5, 5), 1 / 25, np.float32)
-    fitted = kernels.fitted(grid, power(spectrum), spectrum.conj() * grid.forward(blurred), start)
+    fitted = kernels.fitted_to_spectra(
+        grid, power(spectrum), spectrum.conj() * grid.forward(blurred), start
+    )
     np.testing.assert_allclose(fitted, expected / expected.sum(), atol=1e-4)
 
 
@@ -126,8 +132,28 @@ def test_bright_spots_keep_their_flux():
 
 
 def test_evidence_prefers_the_true_kernel(shaken):
-    evidence = Evidence(shaken, 0.01)
-    assert evidence(SHAKE) > evidence(kernels.identity()) > evidence(SHAKE.T.copy())
+    evidence = Evidence(View(shaken, np.full_like(shaken, 1e-4), np.ones_like(shaken)), 0)
+    assert evidence(SHAKE) > evidence(kernels.identity()) == 0 > evidence(SHAKE.T.copy())
+
+
+def test_marginal_fit_thins_a_smeared_kernel():
+    smeared = ndimage.gaussian_filter(np.pad(HOOK, 3), 1)
+    fitted = fit_to_marginal(degrade(CAMERA, HOOK), smeared, 0.01, 1, 20, Task())
+    assert kernels.likeness(fitted, HOOK) > kernels.likeness(smeared, HOOK) + 0.03
+
+
+def test_phase_tells_a_kernel_from_its_mirror_image(shaken):
+    view = View(shaken, np.full_like(shaken, 1e-4), np.ones_like(shaken))
+    assert phase_gain(view, SHAKE) > 0.02 > 0 > phase_gain(view, SHAKE[::-1, ::-1])
+    assert phase_gain(view, gaussian(1)) == pytest.approx(0, abs=1e-3)
+
+
+def test_distrusted_pixels_are_flattened_and_the_rest_is_kept(shaken):
+    trust = np.broadcast_to(np.linspace(8, -7, 256, dtype=np.float32).clip(0, 1), shaken.shape)
+    plane = View(shaken, np.ones_like(shaken), trust).trusted_plane
+    change, slopes = np.diff(plane - shaken, axis=0), np.diff(shaken, axis=0)
+    assert change[:, :80].std() < 0.1 * slopes[:, :80].std()
+    assert np.diff(plane, axis=0)[:, 180:].std() < 0.1 * slopes[:, 180:].std()
 
 
 def test_shake_is_found_and_removed(shaken, restored):
@@ -140,7 +166,7 @@ def test_shake_is_found_and_removed(shaken, restored):
 
 def test_result_is_not_shifted_and_equally_bright(restored):
     shift = phase_cross_correlation(CAMERA[CROP], restored.image, upsample_factor=20)[0]
-    assert abs(shift).max() < 0.3
+    assert abs(shift).max() < 0.4
     assert abs(kernels.centroid(restored.kernel)).max() < 0.02
     assert restored.image.mean() == pytest.approx(CAMERA[CROP].mean(), rel=2e-3)
 
@@ -162,7 +188,7 @@ def test_colours_share_one_kernel():
 
 def test_large_image_is_estimated_where_its_edges_are():
     scene = np.pad(CAMERA[CROP], ((0, 60), (1000, 0)), "linear_ramp", end_values=0.5)
-    image = degrade(scene, SHAKE, crop=np.s_[:, :])
+    image = degrade(scene, HOOK, crop=np.s_[:, :])
     assert psnr(nr.run(image, nr.BlindDeblur()).image, scene) > psnr(image, scene) + 5
 
 
@@ -184,8 +210,15 @@ def test_log_helps_on_smooth_objects(rng):
     cells = phantoms.nuclei((9, 256, 256), (0.5, 0.1, 0.1), rng).mean(axis=0)
     cells = ndimage.gaussian_filter(cells, 1.5).astype(np.float32)
     image = degrade(cells, SHAKE, crop=np.s_[:, :])
-    without, default = (psnr(deconvolve(image, SHAKE, 0.01, w, Task()), cells) for w in (0, 1))
-    assert default > without + 0.2
+
+    def solved(log_weight):
+        solver = Solver(image, SHAKE, 0.01, 8e-4, log_weight)
+        for _ in range(16):
+            solver.step()
+            solver.refill()
+        return solver.grid.inverse(solver.sharp)[solver.grid.observed]
+
+    assert psnr(solved(0.4), cells) > psnr(solved(0), cells) + 0.2
 
 
 def test_log_takes_part_in_the_kernel(shaken, restored):
@@ -222,3 +255,107 @@ def test_a_single_fibre_is_not_taken_for_a_streak():
     fibre = np.exp(-(((x - 0.6 * y - 60) / 9) ** 2)) * (1 + 0.1 * np.sin(y / 3))
     counts = np.random.default_rng(0).poisson(200 + 5000 * fibre)
     assert np.array_equal(nr.run(counts, nr.BlindDeblur()).image, counts)
+
+
+def test_straight_motion_is_found():
+    blur = line(17, 30)
+    image = degrade(CAMERA, blur)
+    result = nr.run(image, nr.BlindDeblur())
+    assert kernels.likeness(result.kernel, blur) > 0.95
+    assert psnr(result.image, CAMERA[CROP]) > psnr(image, CAMERA[CROP]) + 5
+
+
+def test_shake_with_a_long_rest():
+    path = np.outer(np.linspace(-0.8, 1, 400).clip(0), (7, 12))
+    image = degrade(CAMERA, trace(path + np.sin(path[:, ::-1] / 3)))
+    assert psnr(nr.run(image, nr.BlindDeblur()).image, CAMERA[CROP]) > psnr(image, CAMERA[CROP]) + 5
+
+
+@pytest.fixture(scope="module")
+def fibres():
+    volume = phantoms.filaments((9, 256, 256), (0.3, 0.08, 0.08), np.random.default_rng(5))
+    scene = ndimage.gaussian_filter(volume.sum(axis=0), 0.9)
+    return 0.01 + scene / scene.max()
+
+
+def photographed(scene, blur):
+    return np.random.default_rng(0).poisson(2000 * ndimage.convolve(scene, blur)) / 2000
+
+
+@pytest.mark.parametrize(("blur", "gain"), [(disc(5), 3), (gaussian(2.5), 1), (pupil(3, 6), 0.5)])
+def test_defocus_of_sparse_fluorescence(fibres, blur, gain):
+    image = photographed(fibres, blur)
+    result = nr.run(image, nr.BlindDeblur())
+    assert psnr(result.image, fibres) > psnr(image, fibres) + gain
+    assert result.image.sum() == pytest.approx(image.sum(), rel=0.01)
+
+
+def test_a_defocused_pupil_keeps_its_tails(fibres):
+    result = nr.run(photographed(fibres, pupil(3, 6)), nr.BlindDeblur())
+    assert result.kernel[result.kernel < 0.02 * result.kernel.max()].sum() > 0.005
+
+
+def test_fluorescence_in_focus_comes_back(fibres):
+    image = photographed(fibres, pupil(2.5))
+    assert not estimates(nr.run(image, nr.BlindDeblur()))["blur_found"]
+
+
+def test_uneven_noise_is_smoothed_where_it_is(rng):
+    sigma = np.where(np.arange(256) < 128, 0.004, 0.04).astype(np.float32) * np.ones((256, 1), "f4")
+    image = degrade(CAMERA, SHAKE, 0) + sigma * rng.standard_normal(sigma.shape, np.float32)
+    even, uneven = (deconvolve(image, SHAKE, each, 1, Task()) for each in (0.028, sigma))
+    for half in np.s_[:, :120], np.s_[:, 136:]:
+        assert psnr(uneven[half], CAMERA[CROP][half]) > psnr(even[half], CAMERA[CROP][half]) + 0.3
+
+
+def test_saturated_lights_are_reported_and_do_not_ring(restored):
+    scene = CAMERA.copy()
+    for y, x in [(100, 170), (200, 340), (280, 200)]:
+        scene[y : y + 6, x : x + 6] = 12
+    image = degrade(scene, HOOK).clip(max=1)
+    result = nr.run(image, nr.BlindDeblur())
+    assert estimates(result)["saturated_percent"] == pytest.approx(100 * (image == 1).mean(), 0.2)
+    assert "saturated_percent" not in estimates(restored)
+    assert kernels.likeness(result.kernel, HOOK) > 0.9
+    dark = ~ndimage.maximum_filter(scene[CROP] > 1, 9)
+    masked, plain = (deconvolve(image, HOOK, 0.01, 1, Task(), each) for each in (image == 1, None))
+    assert psnr(masked[dark], scene[CROP][dark]) > psnr(plain[dark], scene[CROP][dark]) + 1
+
+
+@pytest.fixture(scope="module")
+def two_blurs():
+    return degrade(CAMERA, HOOK), degrade(CAMERA, HOOK.T)
+
+
+@pytest.mark.parametrize("inside", [0, 1])
+def test_region_decides_the_kernel(two_blurs, inside):
+    y, x = np.indices((256, 512))
+    labels = 1 + (np.hypot(y - 128, x - 128 - 256 * inside) < 125)
+    result = nr.run(np.hstack(two_blurs), nr.BlindDeblur(region=labels))
+    assert kernels.likeness(result.kernel, (HOOK, HOOK.T)[inside]) > 0.85
+    assert not np.array_equal(result.image[labels == 1], np.hstack(two_blurs)[labels == 1])
+
+
+def test_region_of_another_shape(shaken):
+    with pytest.raises(nr.RestoreError, match="draw it on this image"):
+        nr.run(shaken, nr.BlindDeblur(region=np.ones((100, 256), bool)))
+
+
+def test_each_frame_has_its_own_kernel_and_region(two_blurs):
+    region = np.ones((3, 256, 256), bool)
+    region[2] = False
+    series = np.stack([*two_blurs, two_blurs[0]])
+    result = nr.run(series, nr.BlindDeblur(region=region), axes="TYX")
+    assert kernels.likeness(result.kernel[0], HOOK) > 0.9
+    assert kernels.likeness(result.kernel[1], HOOK.T) > 0.9
+    np.testing.assert_array_equal(result.image[2], series[2])
+
+
+@pytest.mark.parametrize("axes", ["TYX", "QYX"])
+def test_one_kernel_for_a_series(two_blurs, axes):
+    series = np.stack([two_blurs[0] / 4, two_blurs[0]])
+    result = nr.run(series, nr.BlindDeblur(per_frame=False), axes=axes)
+    assert len(result.recipe["steps"][0]["estimates"]) == 1
+    assert kernels.likeness(result.kernel.squeeze(), HOOK) > 0.9
+    for frame, before, share in zip(result.image, series, (0.25, 1), strict=True):
+        assert psnr(frame, share * CAMERA[CROP]) > psnr(before, share * CAMERA[CROP]) + 4

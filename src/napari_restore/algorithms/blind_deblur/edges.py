@@ -8,8 +8,10 @@ from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_adjoint, power
 
+_GROWTH = 2.5
 _LAST_COUPLING = 4.0
-_RIDGE = 0.6
+_RIDGE = 0.9
+_SMOOTHNESS = 6.0
 _DOUBT = 0.7
 
 
@@ -24,6 +26,7 @@ def fit_to_edges(
     margin = max(len(blur) // 5, 1)
     inner = (slice(None), *(slice(margin, length - margin - 1) for length in plane.shape))
     edges = np.zeros((2, *grid.shape), np.float32)
+    ridge = _RIDGE + _SMOOTHNESS * grid.laplacian
     for done, cost in enumerate(edge_costs + sigma**2):
         task.report(done / len(edge_costs))
         transfer = grid.transfer(blur)
@@ -31,8 +34,10 @@ def fit_to_edges(
         spectra = grid.forward(edges)
         # Where the blur leaves only noise, the edges are a guess, and the kernel must not fit it.
         doubt = grid.laplacian / (power(transfer) + 0.05 * grid.laplacian)
-        curvature = power(spectra).sum(axis=0) + _RIDGE + _DOUBT * plane.size * sigma**2 * doubt
-        blur = kernels.fitted(grid, curvature, (spectra.conj() * data_gradient).sum(axis=0), blur)
+        curvature = power(spectra).sum(axis=0) + ridge + _DOUBT * plane.size * sigma**2 * doubt
+        blur = kernels.fitted_to_spectra(
+            grid, curvature, (spectra.conj() * data_gradient).sum(axis=0), blur
+        )
         blur = kernels.pruned(blur, faintest=0.035 + 1.5 * sigma)
     return blur
 
@@ -40,14 +45,14 @@ def fit_to_edges(
 def _salient_edges(grid: Grid, data: Spectrum, transfer: Spectrum, cost: float) -> Pixels:
     """Return the strong gradients of the ``x`` that minimises ``‖k∗x − b‖² + cost·‖∇x‖₀``.
 
-    The kept gradients are tied to ``∇x`` by a quadratic penalty that doubles in each round.
+    The kept gradients are tied to ``∇x`` by a quadratic penalty that grows in each round.
     """
     matched, passed = transfer.conj() * data, power(transfer)
     field = np.empty((2, *grid.shape), np.float32)
     pull = np.empty(grid.shape, np.float32)
     coupling = 2 * cost
     sharp = matched / (passed + coupling * grid.laplacian)
-    while (coupling := 2 * coupling) < _LAST_COUPLING:
+    while (coupling := _GROWTH * coupling) < _LAST_COUPLING:
         gradient(grid.inverse(sharp), field)
         _keep_strong(field.reshape(2, -1), np.float32(cost / coupling))
         gradient_adjoint(field, pull)

@@ -1,24 +1,31 @@
 """How well a kernel explains an image's power spectrum: a judge that needs no truth."""
 
 import numpy as np
-from scipy import ndimage
 
+from napari_restore.algorithms.blind_deblur import kernels
+from napari_restore.algorithms.blind_deblur.scene import LOWEST, Spectra, angular_terms, misfit_of
+from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Pixels
 from napari_restore.numerics.periodic import Grid, power
+from napari_restore.numerics.planes import local_mean
 
-# Squared angular frequencies. Shading rules below this band; above it, compression and
-# correlated noise do.
-_BAND = (0.004, 1.4)
+# Squared angular frequency. Above it, compression and correlated noise rule.
+HIGHEST = 3.6
 # The scene's spectrum may vary this finely with direction, so that parallel lines in the scene
 # are not taken for a streak of blur.
-_HARMONICS = range(2, 17, 2)
-_ROUNDS = 7
+_HARMONICS = 8
+_ANISOTROPY = 0.3
+_ASTIGMATISM = 0.5
 # Heavy tails keep a few peaks, such as those of stripes, from deciding.
 _TAIL = 4.0
 # No estimated kernel is exact, so its dips are filled by this share of their surroundings.
-_FILL = 0.12
-_TAP_PRICE = 0.2
-_FAINT = 0.04  # of the peak; fainter taps are free
+# The wider a blur is, the more it varies across the image.
+_FILL = 0.03
+_FILL_PER_TAP = 0.0012
+_FILL_LAGS = 15
+_HIDDEN_NOISE = 0.007
+_MOST_HIDDEN = 0.8  # of the power
+_EVENING = 0.3
 
 
 class Evidence:
@@ -26,68 +33,97 @@ class Evidence:
 
     The scene is taken to have a smooth power spectrum, which is fitted anew for each kernel.
     A kernel therefore gains by dips that the image's spectrum shares, and loses heavily by dips
-    that it does not, which are the frequencies at which deconvolution would ring.
+    that it does not, which are the frequencies at which deconvolution would ring. It gains a
+    little by explaining a softness that sharp scenes do not have.
 
     Parameters
     ----------
-    plane, sigma
-        The blurred image and the standard deviation of its noise.
+    view
+        The blurred image.
+    luminous
+        The image's `luminosity`.
+
+    Attributes
+    ----------
+    grid, used
+        The grid of frequencies, and those that count.
+    squared, power
+        The squared angular frequency and the image's power at each that counts.
+    worth
+        How many independent measurements each of them amounts to, at most 1.
+    noise, luminous
+        The variance of the noise at each of them, and the parameter.
     """
 
-    def __init__(self, plane: Pixels, sigma: float) -> None:
-        self._grid = grid = Grid(plane.shape, 0)
-        self._used = (grid.laplacian > _BAND[0]) & (grid.laplacian < _BAND[1])
-        laplacian = grid.laplacian[self._used]
+    def __init__(self, view: View, luminous: float) -> None:
+        plane, trust = view.plane, view.trust[:-1, :-1]
+        self.grid = grid = Grid(plane.shape, 0)
+        squared = squared_frequencies(grid)
+        self.used = (squared > LOWEST) & (squared < HIGHEST)
+        self.squared, self.luminous = squared[self.used], luminous
         # Differences and a taper keep strong, coarse structure from leaking into the dips.
         slopes = np.stack([np.diff(plane, axis=0)[:, :-1], np.diff(plane, axis=1)[:-1]])
-        taper = np.outer(*map(_taper, slopes.shape[1:]))
-        periodogram = power(grid.forward(slopes * taper)).sum(axis=0)[self._used]
-        self._power = periodogram / (laplacian * (taper**2).sum()) + np.float32(1e-12)
-        self._noise = np.float32(sigma**2 + 1e-7)
-        self._coverage = _coverage(slopes)
-
-        down, across = (np.angle(1 + difference) for difference in grid.differences)
-        angle, scale = np.arctan2(down, across)[self._used], np.log(laplacian) / 2
-        harmonics = [wave(n * angle) for n in _HARMONICS for wave in (np.cos, np.sin)]
-        self._basis = np.stack([np.ones_like(scale), scale, scale**2, *harmonics])
-        self._inverse_square_law = np.zeros(len(self._basis), np.float32)
-        self._inverse_square_law[:2] = np.log(np.mean(self._power * laplacian)), -2
+        detail = np.square(local_mean(slopes, 3)).sum(axis=0) * trust**2 + np.float32(1e-12)
+        # A few strong edges would outweigh the rest of the image.
+        side = max(min(plane.shape) // 12, 5)
+        around = local_mean(local_mean(detail / detail.mean(), side), side)
+        evening = 1 / np.sqrt(abs(around) + np.float32(_EVENING))
+        taper = np.outer(*map(_taper, detail.shape)) * evening * trust
+        periodogram = power(grid.forward(slopes * taper)).sum(axis=0)[self.used]
+        self.power = periodogram / (grid.laplacian[self.used] * (taper**2).sum()) + np.float32(
+            1e-12
+        )
+        self.worth = _coverage(detail * evening**2)
+        white = np.average(view.variance[:-1, :-1], weights=taper**2) + 1e-7
+        self.noise = np.full_like(self.power, white)
+        directions = [_ANISOTROPY * term[self.used] for term in angular_terms(grid, _HARMONICS)]
+        directions += [_ASTIGMATISM * self.squared * term for term in directions[:2]]
+        self._scenes = Spectra.at(self.squared, luminous, directions)
+        # A camera's processing adds faint, smooth noise that fills the dips and is not measured.
+        smooth = self._fit(kernels.identity())[1]
+        self.noise = np.maximum(self.noise, np.minimum(_MOST_HIDDEN * smooth, _HIDDEN_NOISE**2))
+        self._sharp_score, self._smooth = self._fit(kernels.identity())
 
     def __call__(self, blur: Pixels) -> float:
-        """Return the log-likelihood of `blur`, less a price for each of its taps."""
-        passed = self._passed(blur)
-        variance = self._scene(passed) * passed + self._noise
-        surprise = np.log(variance) + (_TAIL + 1) * np.log1p(self._power / (_TAIL * variance))
-        likelihood = -self._coverage * surprise.sum(dtype=np.float64)
-        return float(likelihood - _TAP_PRICE * np.count_nonzero(blur > _FAINT * blur.max()))
+        """Return the log-likelihood of `blur`, less that of no blur."""
+        return self._fit(blur)[0] - self._sharp_score
 
-    def _passed(self, blur: Pixels) -> Pixels:
-        """Return the share of the scene's power that the kernel passes at each frequency."""
-        grid, size = self._grid, 2 * len(blur) - 1
-        near = np.exp(-((np.arange(size, dtype=np.float32) - size // 2) ** 2) / 8)
-        lags = grid.lags(power(grid.transfer(blur)), size)
-        lags *= 1 - _FILL + _FILL * np.outer(near, near)
-        passed: Pixels = np.maximum(grid.transfer(lags).real[self._used], 0)
-        return passed
+    @property
+    def freedom(self) -> float:
+        """The number of independent measurements that stand above the noise."""
+        return self.worth * float(np.square(1 - self.noise / self._smooth).sum())
 
-    def _scene(self, passed: Pixels) -> Pixels:
-        """Fit the logarithm of the scene's power spectrum by Fisher scoring."""
-        terms = self._inverse_square_law.copy()
-        for _ in range(_ROUNDS):
-            signal = np.exp(terms @ self._basis) * passed
-            ratio = self._power / (signal + self._noise)
-            slopes = self._basis * (signal / (signal + self._noise))
-            misfit = (_TAIL + 1) * ratio / (_TAIL + ratio) - 1
-            information = slopes @ slopes.T + np.eye(len(terms))
-            terms += np.linalg.solve(information, slopes @ misfit).clip(-1.5, 1.5)
-        scene: Pixels = np.exp(terms @ self._basis)
-        return scene
+    @property
+    def ripples(self) -> Pixels:
+        """On the grid: how far the power lies above a smooth spectrum, from -1 to a few."""
+        ripples = np.zeros(self.used.shape, np.float32)
+        ripples[self.used] = misfit_of(self.power / self._smooth, _TAIL)
+        return ripples
+
+    def _fit(self, blur: Pixels) -> tuple[float, Pixels]:
+        passed = passed_power(self.grid, blur)[np.newaxis, self.used]
+        scores, variances = self._scenes.evidence(self.power, passed, self.noise, self.worth, _TAIL)
+        return float(scores[0]), variances[0]
 
 
-def _coverage(slopes: Pixels) -> float:
+def squared_frequencies(grid: Grid) -> Pixels:
+    """Return the square of each angular frequency."""
+    return np.square(2 * np.pi * np.hypot(*grid.cycles), dtype=np.float32)
+
+
+def passed_power(grid: Grid, blur: Pixels) -> Pixels:
+    """Return the share of the scene's power that a kernel passes at each frequency."""
+    size = min(2 * len(blur) - 1, _FILL_LAGS)
+    near = np.exp(-((np.arange(size, dtype=np.float32) - size // 2) ** 2) / 8)
+    sharp = power(grid.transfer(blur))
+    filled = grid.transfer(grid.lags(sharp, size) * np.outer(near, near)).real
+    passed: Pixels = np.maximum(sharp + (_FILL + _FILL_PER_TAP * len(blur)) * (filled - sharp), 0)
+    return passed
+
+
+def _coverage(detail: Pixels) -> float:
     """Return the share of the image that holds detail. The rest says nothing about the blur."""
-    detail = np.square(ndimage.uniform_filter(slopes, 3, axes=(1, 2))).sum(axis=0)
-    local = ndimage.uniform_filter(detail, 16)[::8, ::8].astype(np.float64) + 1e-12
+    local = local_mean(detail, 16)[::8, ::8].astype(np.float64) + 1e-12
     return float(local.mean() ** 2 / np.mean(local**2))
 
 

@@ -1,22 +1,55 @@
 """How much of an image no blur can explain: its noise, and what compression has added."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.estimate import noise_model
+from napari_restore.numerics.planes import local_mean
 
 _PATCH = 5
 _MOST_PATCHES = 16384
 
 
-def noise_level(sample: Sample) -> float:
-    """Return the level of white noise that deconvolution would amplify as much as this image's."""
-    model = noise_model(sample)
-    return model.sigma * max(model.levels, default=0)
+@dataclass(frozen=True)
+class Grain:
+    """The white noise that deconvolution would amplify as much as an image's own.
+
+    Attributes
+    ----------
+    sigma
+        Its root mean square over the image.
+    curves
+        For each colour, how its variance follows the intensity. Empty if it does not.
+    """
+
+    sigma: float
+    curves: tuple[Curve, ...] = ()
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Grain":
+        """Estimate it."""
+        model = noise_model(sample)
+        sigma = model.sigma * max(model.levels, default=0)
+        is_uneven = sigma > 0 and any(curve.gain for curve in model.curves)
+        return cls(sigma, model.curves if is_uneven else ())
+
+    def at(self, colours: Pixels) -> Pixels:
+        """Return the standard deviation at each pixel of a plane."""
+        if not self.curves:
+            return np.full(colours.shape[1:], self.sigma, np.float32)
+        variances = sum(
+            np.interp(means, curve.levels, curve.variances)
+            + curve.gain * np.maximum(means - curve.levels[-1], 0)
+            for curve, means in zip(self.curves, local_mean(colours, 5), strict=True)
+        )
+        typical = sum(curve.mean_variance for curve in self.curves)
+        return np.asarray(self.sigma * np.sqrt(np.maximum(variances / typical, 0.01)), np.float32)
 
 
 def artefact_level(sample: Sample) -> float:

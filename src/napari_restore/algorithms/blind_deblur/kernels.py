@@ -1,5 +1,8 @@
 """Fitting, cleaning and resampling blur kernels. They are square, odd-sized and sum to 1."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -9,7 +12,9 @@ from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.periodic import Grid, Spectrum
 
 _SWEEPS = 12
-_LIGHTEST_ISLAND = 0.035
+# Where the camera rested, the peak is so high that the rest of the path would count as faint.
+_HIGHEST_PEAK = 0.06
+_LIGHTEST_ISLAND = 0.045
 
 
 def identity() -> Pixels:
@@ -17,17 +22,20 @@ def identity() -> Pixels:
     return np.ones((1, 1), np.float32)
 
 
-def fitted(grid: Grid, curvature: Pixels, correlation: Spectrum, start: Pixels) -> Pixels:
-    """Minimise ``Σ ½·curvature·|K|² − Re(correlation·conj(K))`` over kernels without negative taps.
+def fitted(autocorrelation: Pixels, correlation: Pixels, start: Pixels) -> Pixels:
+    """Minimise ``½·k·(autocorrelation∗k) − correlation·k`` over kernels without negative taps.
 
-    The sum runs over the frequencies of `grid`. The search begins at `start` and keeps its size;
-    `start` comes back if the data support no kernel at all.
+    The search begins at `start` and keeps its size; `start` comes back if the data support no
+    kernel at all.
     """
-    size = len(start)
-    taps = _descend(
-        grid.lags(curvature, 2 * size - 1), grid.lags(correlation, size), start, _SWEEPS
-    )
+    taps = _descend(autocorrelation, correlation, start, _SWEEPS)
     return _normalised(taps) if taps.max() > 0 else start
+
+
+def fitted_to_spectra(grid: Grid, curvature: Pixels, product: Spectrum, start: Pixels) -> Pixels:
+    """Do as `fitted`, given the transforms of the autocorrelation and the correlation."""
+    size = len(start)
+    return fitted(grid.lags(curvature, 2 * size - 1), grid.lags(product, size), start)
 
 
 @kernel
@@ -58,7 +66,7 @@ def _descend(autocorrelation: Pixels, correlation: Pixels, start: Pixels, sweeps
 
 def pruned(blur: Pixels, faintest: float) -> Pixels:
     """Drop taps under `faintest` of the peak, then the specks that this leaves."""
-    blur = blur * (blur >= faintest * blur.max())
+    blur = blur * (blur >= faintest * min(blur.max(), _HIGHEST_PEAK))
     islands, _ = ndimage.label(blur, np.ones((3, 3)))
     masses = np.bincount(islands.ravel(), blur.ravel())
     return _normalised(
@@ -84,6 +92,12 @@ def cohesion(blur: Pixels) -> float:
     return float(np.bincount(pieces.ravel(), blur.ravel()).max())
 
 
+def likeness(first: Pixels, second: Pixels) -> float:
+    """Return the correlation of two kernels, aligned on their centres of mass."""
+    one, other = (centred(blur, max(len(first), len(second))).ravel() for blur in (first, second))
+    return float(one @ other / np.sqrt((one @ one) * (other @ other)))
+
+
 def reach(blur: Pixels) -> float:
     """Return how far the furthest tap lies from the centre of mass, along either axis."""
     return float(np.abs(np.argwhere(blur) - len(blur) // 2 - centroid(blur)).max())
@@ -104,6 +118,18 @@ def centred(blur: Pixels, size: int, zoom: float = 1) -> Pixels:
     distances = np.subtract.outer(_places(size) / zoom, _places(len(blur)))
     rows, columns = (np.maximum(1 - np.abs(distances + offset), 0) for offset in centroid(blur))
     return _normalised(rows @ blur @ columns.T)
+
+
+def trimmed(blur: Pixels, largest: int) -> Pixels:
+    """Centre a kernel on its mass, in as few taps as hold it, and in `largest` a side at most."""
+    return centred(within(blur, largest), min(largest, 2 * math.ceil(reach(blur)) + 1))
+
+
+def mean(blurs: Sequence[Pixels], weights: NDArray[np.floating]) -> Pixels:
+    """Return the weighted mean of kernels of any sizes."""
+    size = max(map(len, blurs))
+    padded = [np.pad(blur, (size - len(blur)) // 2) for blur in blurs]
+    return _normalised(np.tensordot(weights, padded, 1))
 
 
 def _places(size: int) -> NDArray[np.float64]:

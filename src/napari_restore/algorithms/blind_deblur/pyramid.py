@@ -1,57 +1,102 @@
-"""MAP estimation of the kernel, from coarse to fine."""
+"""Estimation of the kernel from coarse to fine, one level at a time."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.edges import fit_to_edges
+from napari_restore.algorithms.blind_deblur.marginal import fit_to_marginal
 from napari_restore.algorithms.blind_deblur.texture import fit_to_texture
+from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Pixels, Task
 
-_ZOOM = math.sqrt(2)
+ZOOM = math.sqrt(2)
 _COARSEST_SIZE = 5
-_ALTERNATIONS = 7
-# An edge costs less and less, so that the strongest edges decide first and finer ones join in.
-_FIRST_COST = 0.01
-_LAST_COST = 0.0005
-_ANTIALIAS = 0.47
-_NOISE_PASSED = 0.63  # by that filter, relative to the scale
+_ALTERNATIONS = 6
+_LAST_ALTERNATIONS = 2
+_MARGINAL_ROUNDS = (12, 6, 5)  # for each level that has any
+_FIRST_PROFILE = np.array([0.18, 0.64, 0.18], np.float32)
 _SLACK = 4.5  # taps
+_SMEAR, _SMEAR_REACH = 1.5, 5
+_ANNEALING_ROUNDS = 18
 
 
-def estimate_kernel(
-    plane: Pixels, size: int, sigma: float, log_weight: float, task: Task
+@dataclass(frozen=True)
+class Attempt:
+    """One way up the pyramid, and how far it has come.
+
+    Attributes
+    ----------
+    size
+        The support at full resolution.
+    edge_costs
+        The cost of an edge at the coarsest and the finest level. It falls, so that the strongest
+        edges decide first and finer ones join in.
+    blur, level
+        The kernel so far, and its level if it has begun. Full resolution is level 0.
+    """
+
+    size: int
+    edge_costs: tuple[float, float] = (0.01, 0.0005)
+    blur: Pixels = field(default_factory=lambda: np.outer(_FIRST_PROFILE, _FIRST_PROFILE))
+    level: int | None = None
+
+    @property
+    def depth(self) -> int:
+        """The coarsest level."""
+        return max(int(math.log(self.size / _COARSEST_SIZE, ZOOM)), 0)
+
+    @property
+    def kernel(self) -> Pixels:
+        """The finished kernel, centred and in as few taps as hold it."""
+        return kernels.trimmed(self.blur, self.size)
+
+
+def advanced(
+    views: Sequence[View], goal: int, log_weight: float, attempt: Attempt, task: Task
+) -> Attempt:
+    """Take an attempt as far as the level `goal`, given the view at each level."""
+    levels = range(attempt.depth if attempt.level is None else attempt.level - 1, goal - 1, -1)
+    for level, part in zip(levels, task.split([0.5**n for n in levels]), strict=True):
+        blur = _improved(attempt, level, views[level], log_weight, part)
+        attempt = replace(attempt, blur=blur, level=level)
+    return attempt
+
+
+def annealed(
+    views: Sequence[View], blur: Pixels, size: int, log_weight: float, task: Task
 ) -> Pixels:
-    """Return the most probable kernel of at most `size` taps a side, centred on its mass."""
-    levels = max(int(math.log(size / _COARSEST_SIZE, _ZOOM)), 0) + 1
-    costs = np.geomspace(_FIRST_COST, _LAST_COST, levels * _ALTERNATIONS).reshape(levels, -1)
-    blur = np.outer([0.25, 0.5, 0.25], [0.25, 0.5, 0.25]).astype(np.float32)
-    for level in range(levels):
-        scale = _ZOOM ** (level + 1 - levels)
-        part = task.part(scale**2 / 2 if level else 0, scale**2)
-        small, noise = _reduced(plane, sigma, scale) if scale < 1 else (plane, sigma)
-        side = math.ceil(size * scale) | 1
-        if level:
-            # Taps far from the path found so far could only fit noise.
-            side = min(side, 2 * math.ceil(kernels.reach(blur) * _ZOOM + _SLACK) + 1)
-        blur = kernels.centred(blur, side, _ZOOM if level else 1)
-        blur = fit_to_edges(small, blur, noise, costs[level], part.part(0, 0.55))
-        # Interpolation thickens the kernel, so it is centred before the step that thins it.
-        blur = kernels.centred(blur, side)
-        blur = fit_to_texture(small, blur, noise, log_weight, part.part(0.55, 1))
-    return kernels.centred(
-        kernels.within(blur, size), min(size, 2 * math.ceil(kernels.reach(blur)) + 1)
-    )
+    """Smear a kernel, which joins its pieces, and thin it again without the help of edges."""
+    blur = ndimage.gaussian_filter(np.pad(blur, _SMEAR_REACH), _SMEAR)
+    size, zoom = min(size, len(blur)), ZOOM**-2
+    for level, part in zip((2, 1, 0), task.split([1, 2, 4]), strict=True):
+        view, side = views[level], math.ceil(size * ZOOM**-level) | 1
+        blur, zoom = kernels.centred(blur, side, zoom), ZOOM
+        blur = fit_to_marginal(
+            view.trusted_plane, blur, view.sigma_at_edges, log_weight, _ANNEALING_ROUNDS, part
+        )
+    return kernels.trimmed(blur, size)
 
 
-def _reduced(plane: Pixels, sigma: float, scale: float) -> tuple[Pixels, float]:
-    """Return a smaller copy of the plane, and the noise that is left in it."""
-    smooth = ndimage.gaussian_filter(plane, _ANTIALIAS * math.sqrt(scale**-2 - 1), truncate=3)
-    for axis, length in enumerate(plane.shape):
-        places = np.arange(0, length - 1, 1 / scale)
-        before = places.astype(int).clip(max=length - 2)
-        share = np.expand_dims(places - before, 1 - axis).astype(np.float32)
-        smooth = smooth.take(before, axis) * (1 - share) + smooth.take(before + 1, axis) * share
-    return smooth, _NOISE_PASSED * scale * sigma
+def _improved(attempt: Attempt, level: int, view: View, log_weight: float, task: Task) -> Pixels:
+    plane, sigma = view.trusted_plane, view.sigma_at_edges
+    side = math.ceil(attempt.size * ZOOM**-level) | 1
+    if attempt.level is None:
+        blur = kernels.centred(attempt.blur, side)
+    else:
+        # Taps far from the path found so far could only fit noise.
+        side = min(side, 2 * math.ceil(kernels.reach(attempt.blur) * ZOOM + _SLACK) + 1)
+        blur = kernels.centred(attempt.blur, side, ZOOM)
+    ends = np.geomspace(*attempt.edge_costs, attempt.depth + 2)[attempt.depth - level :]
+    costs = np.geomspace(ends[0], ends[1], _ALTERNATIONS if level else _LAST_ALTERNATIONS)
+    steps = task.split([1, 1, 2])
+    blur = fit_to_edges(plane, blur, sigma, costs, steps[0])
+    # Interpolation thickens the kernel, so it is centred before the steps that thin it.
+    blur = fit_to_texture(plane, kernels.centred(blur, side), sigma, log_weight, steps[1])
+    if level >= len(_MARGINAL_ROUNDS):
+        return blur
+    return fit_to_marginal(plane, blur, sigma, log_weight, _MARGINAL_ROUNDS[level], steps[2])

@@ -1,0 +1,127 @@
+"""Where to estimate the kernel: on edges, inside the user's region and away from saturation."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_restore.algorithms.blind_deblur.grain import Grain, unexplained
+from napari_restore.algorithms.blind_deblur.saturation import Saturation
+from napari_restore.algorithms.blind_deblur.view import View
+from napari_restore.attachments import Region
+from napari_restore.contract import Pixels, Sample, Task, Window
+from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.planes import local_mean
+from napari_restore.params import RestoreError
+
+Mask = NDArray[np.bool_]
+
+_SMALLEST_SIDE = 16
+_WINDOWS_PER_AXIS = 5
+_MOST_FRAMES = 6
+_BINNING = 4
+_FADE = 9  # pixels
+_GLARE = 17  # the side of the square around a saturated area that is left out
+_LEAST_TRUSTED = 600  # pixels
+_LEAST_ISOTROPY = 0.02
+
+
+def region_mask(region: Region | None, sample: Sample) -> Mask:
+    """Return the region in the shape of the image, without its colours."""
+    shape = sample.shape[1:]
+    if region is None:
+        return np.broadcast_to(True, shape)
+    mask = sample.part(region)[0]
+    if mask.shape[-2:] == shape[-2:] and mask.ndim > len(shape):
+        mask = mask.reshape(-1, *shape[-2:]).max(axis=0)
+    if mask.shape not in (shape, shape[-2:], (1, *shape[-2:])):
+        raise RestoreError(
+            f"The region has shape {mask.shape}, but the image has {shape}; draw it on this image."
+        )
+    return np.broadcast_to(mask, shape)
+
+
+def richest_view(
+    sample: Sample, region: Mask, side: int, grain: Grain, saturation: Saturation, task: Task
+) -> View | None:
+    """Return the window with the most edges in all directions, unless none can show a blur."""
+    windows = list(_windows(region, side))
+
+    def read(index: int) -> tuple[float, Pixels, Pixels]:
+        task.report(index / len(windows))
+        colours = sample.read(windows[index])
+        colours = colours.reshape(len(colours), *colours.shape[-2:])
+        inside = region[windows[index]].reshape(colours.shape[1:])
+        trust = _trust(inside, saturation.clipped(colours))
+        return _edge_energies(_grey(colours), trust)[0], colours, trust
+
+    if not windows:
+        return None
+    _, colours, trust = max(map(read, range(len(windows))), key=lambda each: each[0])
+    plane = _grey(colours)
+    if plane.min() == plane.max() or trust.sum() < min(_LEAST_TRUSTED, trust.size / 2):
+        return None
+    plane = despiked(plane)
+    roughness = unexplained([plane])
+    variance = grain.at(colours) ** 2 / np.float32(len(colours))
+    if grain.sigma < roughness / 2:
+        variance = np.full_like(plane, (roughness / 2) ** 2)
+    # Noise alone shows no blur, and a scene that runs one way looks like a streak along it.
+    weakest, strongest = _edge_energies(plane, trust)
+    is_noise = max(variance.mean(), roughness**2) > 0.64 * plane.var()
+    if is_noise or weakest <= _LEAST_ISOTROPY * strongest:
+        return None
+    return View(plane, variance, trust, roughness)
+
+
+def _windows(region: Mask, side: int) -> Iterator[Window]:
+    """Yield windows that cover the region, in a few of the frames that have one."""
+    frames: list[Window] = [()]
+    if region.ndim > 2:
+        is_steady = region.strides[0] == 0  # and so need not be searched frame by frame
+        held = np.flatnonzero(np.ones(len(region)) if is_steady else region.any(axis=(1, 2)))
+        picks = np.array_split(held, min(_MOST_FRAMES, len(held))) if len(held) else []
+        frames = [(slice(t := pick[len(pick) // 2], t + 1),) for pick in picks]
+    for frame in frames:
+        inside = region[frame].reshape(region.shape[-2:])
+        rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
+        if min(len(rows), len(columns)) >= _SMALLEST_SIDE:
+            spans = (_spans(each[0], each[-1] + 1, side) for each in (rows, columns))
+            yield from ((*frame, *window) for window in itertools.product(*spans))
+
+
+def _spans(first: int, stop: int, side: int) -> list[slice]:
+    spare = max(stop - first - side, 0)
+    count = min(4 * spare // side, _WINDOWS_PER_AXIS) | 1
+    starts = np.linspace(0, spare, count, dtype=int) if count > 1 else [spare // 2]
+    return [slice(first + start, min(first + start + side, stop)) for start in starts]
+
+
+def _grey(colours: Pixels) -> Pixels:
+    # A few extreme pixels would outweigh all the edges.
+    plane: Pixels = colours.mean(axis=0).clip(-1, 2)
+    return plane
+
+
+def _trust(inside: Mask, clipped: Mask) -> Pixels:
+    """Return weights that fade out towards the region's rim and towards saturated areas."""
+    if clipped.any():
+        # Lone clipped pixels are peaks of noise, which lose little.
+        areas = ndimage.minimum_filter(clipped, 3)
+        clear = inside & ~ndimage.maximum_filter(areas, _GLARE)
+        inside = clear if clear.sum() > 0.1 * inside.sum() else inside
+    if inside.all():
+        return np.ones(inside.shape, np.float32)
+    core = ndimage.minimum_filter(inside, _FADE).astype(np.float32)
+    return local_mean(local_mean(core, _FADE), _FADE).clip(0, 1)
+
+
+def _edge_energies(plane: Pixels, trust: Pixels) -> list[float]:
+    """Return the gradient energy in its weakest and strongest direction, above most noise."""
+    height, width = (length // _BINNING for length in plane.shape)
+    whole = np.s_[: height * _BINNING, : width * _BINNING]
+    blocks = plane[whole].reshape(height, _BINNING, width, -1).mean(axis=(1, 3))
+    slopes = (np.gradient(blocks) * trust[whole][2::_BINNING, 2::_BINNING]).reshape(2, -1)
+    return [float(energy) for energy in np.linalg.eigvalsh(slopes @ slopes.T)]
