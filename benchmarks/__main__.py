@@ -30,6 +30,8 @@ TABLES = {
         deblurring.levin,
         deblurring.log_ablation,
         deblurring.held_out,
+        deblurring.kohler,
+        deblurring.fluorescence_defocus,
         deblurring.sharp_inputs,
         blur_maps.cuhk,
         blur_maps.partial_blur,

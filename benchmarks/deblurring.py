@@ -7,18 +7,24 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import signal
+from skimage.feature import match_template
 from skimage.util import img_as_float32
 
 import napari_restore as nr
 from benchmarks.common import Case, Image, Row, centre, grey, ours, timed
-from napari_restore.numerics.blurs import disc, shake
+from napari_restore.numerics.blurs import disc, gaussian, line, pupil, shake
 from napari_restore.numerics.metrics import psnr, ssim
 
 _centre = partial(centre, side=320)
 _psnr = partial(psnr, peak=1)
-# The method's constants were not fitted to these photographs.
-_HELD_OUT = {"clean/clic25/*": slice(32, None), "clean/gb82/*": slice(16, None)}
+# The estimator's and the solver's constants were not fitted to these photographs.
+_HELD_OUT = {
+    "clean/clic25/*": slice(32, None),
+    "clean/gb82/*": slice(16, None),
+    "kodak/*": slice(None),
+    "set12/*": slice(1, None, 2),
+}
 
 
 def levin(data: Path) -> list[Row]:
@@ -49,12 +55,10 @@ def levin(data: Path) -> list[Row]:
 
 def log_ablation(data: Path) -> list[Row]:
     """Compare the default run with one that has no Laplacian-of-Gaussian term."""
-    cells = _fluorescence(data)
     sets = {
         "Levin": _levin_cases(data),
-        "photographs, shake": _simulated(_photographs(data), _shakes(), 0.01),
-        "fluorescence, shake": _simulated(cells, _shakes(), 0.01),
-        "fluorescence, defocus": _simulated(cells, _discs(), 0.01),
+        "photographs, shake": _simulated(_photographs(data)[::3], _shakes(), 0.01),
+        "fluorescence, shake": _simulated(_fluorescence(data), _shakes(), 0.01),
     }
     return [
         {
@@ -71,29 +75,52 @@ def held_out(data: Path) -> list[Row]:
     """Give the gains of the default setting on other photographs and other blur than Levin's."""
     photographs = _photographs(data)
     sets = {
-        "shake of 9 to 25 px, 1 % noise": _simulated(photographs, _shakes(), 0.01),
-        "shake of 9 to 25 px, 4 % noise": _simulated(photographs, _shakes(), 0.04),
-        "defocus of radius 2 to 5 px, 1 % noise": _simulated(photographs, _discs(), 0.01),
-        "no blur, 4 % noise": _simulated(photographs, itertools.repeat(disc(0.5)), 0.04),
+        "shake of 9 to 25 px, 1 % noise": (photographs, _shakes(), 0.01),
+        "line of 9 to 25 px, 1 % noise": (photographs[::2], _lines(), 0.01),
+        "disc of radius 2 to 5 px, 1 % noise": (photographs[1::2], _discs(), 0.01),
+        "shake of 9 to 25 px, 4 % noise": (photographs[::2], _shakes(), 0.04),
     }
+    return [_gains("photographs", name, *each) for name, each in sets.items()]
+
+
+def fluorescence_defocus(data: Path) -> list[Row]:
+    """Give the gains on fluorescence images with optical blur and 1000 photons at white."""
+    cells = _fluorescence(data)
+    sets = {
+        "disc of radius 3 to 6 px": map(disc, itertools.cycle(range(3, 7))),
+        "Gaussian of sigma 2 to 3 px": map(gaussian, itertools.cycle((2, 2.5, 3))),
+        "pupil, Airy radius 3 px, defocus 4 to 8 px": map(
+            partial(pupil, 3), itertools.cycle((4, 6, 8))
+        ),
+    }
+    return [_gains("blur", name, cells, blurs, 0.002, 1000) for name, blurs in sets.items()]
+
+
+def kohler(data: Path) -> list[Row]:
+    """Give the gains on Köhler et al.'s captures, restored in grey and scored in the middle."""
     rows = []
-    for name, cases in sets.items():
-        gains = _scores(nr.BlindDeblur(), cases) - [_psnr(*_aligned(*case)) for case in cases]
-        rows.append(
-            {
-                "photographs": f"{name} ({len(cases)})",
-                "mean gain dB": round(gains.mean(), 2),
-                "least gain dB": round(gains.min(), 2),
-            }
-        )
+    for scene in (1, 2):
+        true = grey(data / f"kohler12/Sharp{scene}.jpg")
+        row: Row = {"scene": scene}
+        for path in (1, 2, 4, 8):
+            image = grey(data / f"kohler12/Blurry{scene}_{path}.png")
+            before, after = (
+                _psnr(*_registered(centre(each, 400), true))
+                for each in (image, ours(nr.BlindDeblur())(image))
+            )
+            row[f"path {path} gain dB"] = round(after - before, 2)
+        rows.append(row)
     return rows
 
 
 def sharp_inputs(data: Path) -> list[Row]:
     """Count how often an image without added blur comes back as it was."""
+    photographs, no_blur = _photographs(data), itertools.repeat(np.ones((1, 1), np.float32))
     sets = {
-        "photographs": _photographs(data),
-        "fluorescence": _fluorescence(data),
+        "photographs": photographs,
+        "photographs, 4 % noise": [image for image, _ in _simulated(photographs, no_blur, 0.04)],
+        "fluorescence, means of many frames": _fluorescence(data),
+        "fluorescence, single frames": _fluorescence(data, "noisy"),
     }
     rows = []
     for name, images in sets.items():
@@ -107,6 +134,39 @@ def sharp_inputs(data: Path) -> list[Row]:
             }
         )
     return rows
+
+
+def _gains(
+    column: str,
+    name: str,
+    images: list[Image],
+    blurs: Iterator[Image],
+    sigma: float,
+    photons: float = 0,
+) -> Row:
+    """Compare blind deblurring with its own last step, given the true kernel."""
+    kernels = list(itertools.islice(blurs, len(images)))
+    cases = _simulated(images, iter(kernels), sigma, photons)
+    before = np.array([_psnr(*_aligned(*case)) for case in cases])
+    gains = _scores(nr.BlindDeblur(), cases) - before
+    known = [
+        _psnr(*_aligned(ours(nr.Deconvolve(psf=kernel))(image), true))
+        for kernel, (image, true) in zip(kernels, cases, strict=True)
+    ]
+    return {
+        column: f"{name} ({len(cases)})",
+        "mean gain dB": round(gains.mean(), 2),
+        "least gain dB": round(gains.min(), 2),
+        "under 2 dB": int((gains < 2).sum()),
+        "mean gain with the true kernel": round((known - before).mean(), 2),
+    }
+
+
+def _registered(image: Image, scene: Image) -> Case:
+    """Find a crop in the whole scene, and align the two."""
+    scores = match_template(scene, image)
+    top, left = np.unravel_index(scores.argmax(), scores.shape)
+    return _aligned(image, scene[top:, left:][: image.shape[0], : image.shape[1]])
 
 
 def _scores(method: nr.BlindDeblur, cases: list[Case]) -> NDArray[np.float64]:
@@ -145,8 +205,13 @@ def _photographs(data: Path) -> list[Image]:
     ]
 
 
-def _fluorescence(data: Path) -> list[Image]:
-    return [grey(path) for name in ("fmd", "w2s") for path in sorted(data.glob(f"{name}/gt/*"))]
+def _fluorescence(data: Path, kind: str = "gt") -> list[Image]:
+    return [grey(p) for name in ("fmd", "w2s") for p in sorted(data.glob(f"{name}/{kind}/*"))]
+
+
+def _lines() -> Iterator[Image]:
+    rng = np.random.default_rng(2009)
+    return (line(length, rng.uniform(0, 180)) for length in itertools.cycle(range(9, 26, 2)))
 
 
 def _shakes() -> Iterator[Image]:
@@ -158,13 +223,17 @@ def _discs() -> Iterator[Image]:
     return map(disc, itertools.cycle(range(2, 6)))
 
 
-def _simulated(images: list[Image], blurs: Iterator[Image], sigma: float) -> list[Case]:
+def _simulated(
+    images: list[Image], blurs: Iterator[Image], sigma: float, photons: float = 0
+) -> list[Case]:
     """Blur before cropping, so that the border depends on pixels outside, as in a real image."""
     rng = np.random.default_rng(2012)
     cases = []
     for image, blur in zip(images, blurs, strict=False):
-        blurred = _centre(ndimage.convolve(image, blur))
-        cases.append(
-            (blurred + sigma * rng.standard_normal(blurred.shape, np.float32), _centre(image))
-        )
+        around = np.pad(centre(image, 400), len(blur) // 2, "symmetric")
+        blurred = _centre(signal.fftconvolve(around, blur, "valid"))
+        if photons:
+            blurred = (rng.poisson(photons * blurred.clip(0)) / photons).astype(np.float32)
+        noise = sigma * rng.standard_normal(blurred.shape, np.float32)
+        cases.append((blurred + noise, _centre(centre(image, 400))))
     return cases
