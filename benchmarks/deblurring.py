@@ -37,7 +37,7 @@ def levin(data: Path) -> list[Row]:
     for method in (nr.BlindDeblur(kernel_size=31), nr.BlindDeblur()):
         times, results = timed(ours(method), cases)
         seconds = np.mean(times)
-        pairs = [_aligned(result, true) for result, (_, true) in zip(results, cases, strict=True)]
+        pairs = [aligned(result, true) for result, (_, true) in zip(results, cases, strict=True)]
         scores = [_psnr(*pair) for pair in pairs]
         rows.append(
             {
@@ -63,7 +63,7 @@ def log_ablation(data: Path) -> list[Row]:
     return [
         {
             "images": f"{name} ({len(cases)})",
-            "input dB": round(np.mean([_psnr(*_aligned(*case)) for case in cases]), 2),
+            "input dB": round(np.mean([_psnr(*aligned(*case)) for case in cases]), 2),
             "without LoG": round(np.mean(_scores(nr.BlindDeblur(log_weight=0), cases)), 2),
             "with LoG": round(np.mean(_scores(nr.BlindDeblur(), cases)), 2),
         }
@@ -147,10 +147,10 @@ def _gains(
     """Compare blind deblurring with its own last step, given the true kernel."""
     kernels = list(itertools.islice(blurs, len(images)))
     cases = _simulated(images, iter(kernels), sigma, photons)
-    before = np.array([_psnr(*_aligned(*case)) for case in cases])
+    before = np.array([_psnr(*aligned(*case)) for case in cases])
     gains = _scores(nr.BlindDeblur(), cases) - before
     known = [
-        _psnr(*_aligned(ours(nr.Deconvolve(psf=kernel))(image), true))
+        _psnr(*aligned(ours(nr.Deconvolve(psf=kernel))(image), true))
         for kernel, (image, true) in zip(kernels, cases, strict=True)
     ]
     return {
@@ -166,14 +166,14 @@ def _registered(image: Image, scene: Image) -> Case:
     """Find a crop in the whole scene, and align the two."""
     scores = match_template(scene, image)
     top, left = np.unravel_index(scores.argmax(), scores.shape)
-    return _aligned(image, scene[top:, left:][: image.shape[0], : image.shape[1]])
+    return aligned(image, scene[top:, left:][: image.shape[0], : image.shape[1]])
 
 
 def _scores(method: nr.BlindDeblur, cases: list[Case]) -> NDArray[np.float64]:
-    return np.array([_psnr(*_aligned(ours(method)(image), true)) for image, true in cases])
+    return np.array([_psnr(*aligned(ours(method)(image), true)) for image, true in cases])
 
 
-def _aligned(image: Image, true: Image, border: int = 15) -> Case:
+def aligned(image: Image, true: Image, border: int = 15) -> Case:
     """Crop both, with `image` at the best quarter-pixel shift within 5 px, as Levin et al. do."""
     true = true[border:-border, border:-border]
     height, width = true.shape

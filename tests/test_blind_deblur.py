@@ -9,6 +9,7 @@ from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.marginal import fit_to_marginal
 from napari_restore.algorithms.blind_deblur.phase import phase_gain
+from napari_restore.algorithms.blind_deblur.ringing import ringing
 from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Task
 from napari_restore.numerics import phantoms
@@ -359,3 +360,14 @@ def test_one_kernel_for_a_series(two_blurs, axes):
     assert kernels.likeness(result.kernel.squeeze(), HOOK) > 0.9
     for frame, before, share in zip(result.image, series, (0.25, 1), strict=True):
         assert psnr(frame, share * CAMERA[CROP]) > psnr(before, share * CAMERA[CROP]) + 4
+
+
+def test_a_kernel_that_would_ring_is_told_from_a_true_one(photograph):
+    stripes = 0.25 * np.sin(np.add.outer(np.arange(256), np.arange(256)) * 2 * np.pi / 8)
+    sharp, blur = np.float32(photograph / 512 + stripes), line(11.3, -45)
+    views = [
+        View(p, np.full_like(p, 1e-5), np.ones_like(p))
+        for p in (sharp, ndimage.convolve(np.float32(photograph / 255), blur))
+    ]
+    assert ringing(views[0], line(5.2, -45)) > 0.1
+    assert ringing(views[1], blur) < 0.01

@@ -53,3 +53,20 @@ def test_the_classifier_shows_tiles_a_table_and_a_spectrum(viewer, dock, finish,
     assert panel.spectrum.native.pixmap().toImage() != picture
     panel.table.save(tmp_path / "t.csv")
     assert list(pandas.read_csv(tmp_path / "t.csv").blur_type) == list(expected.table.blur_type)
+
+
+def test_blind_deblurring_takes_a_drawn_shape_or_a_blur_map(viewer, dock, finish, stack):
+    viewer.add_image(np.hstack([stack[2], stack[1]]), scale=(2, 2), translate=(0, 100))
+    finish(dock(nr.PMNet))
+    labels = viewer.layers[-1]
+    box = [[20, 640], [20, 1100], [490, 1100], [490, 640]]
+    shapes = viewer.add_shapes([box], shape_type="ellipse")
+    widget = dock(nr.BlindDeblur)
+    widget.form.fields["region"].value = labels
+    assert_array_equal(widget.form.method().region.values, labels.data == 2)
+    widget.form.fields["region"].value = shapes
+    mask = widget.form.method().region.values
+    assert ndimage.center_of_mass(mask) == pytest.approx((127.5, 385), abs=1)
+    assert mask.sum() == pytest.approx(np.pi * 117.5 * 115, rel=0.02)
+    finish(widget)
+    assert "blur found: yes" in widget.status.value

@@ -11,7 +11,7 @@ from scipy.signal import fftconvolve
 
 import napari_restore as nr
 from napari_restore.contract import Task
-from napari_restore.numerics import blurs, devices, richardson_lucy
+from napari_restore.numerics import blurs, devices, phantoms, richardson_lucy
 from napari_restore.numerics.convolver import Convolver
 from napari_restore.numerics.metrics import psnr
 from napari_restore.numerics.psf.repair import repaired
@@ -255,3 +255,37 @@ def test_an_unknown_step_along_z_leaves_the_others_in_use(scene):
     psf = nr.PSF(gaussian((2, 2.8, 2.8), 12), "ZYX", (0.2, 0.05, 0.05))
     told = found(restored(scene[0], psf, spacing=(None, 0.1, 0.1), iterations=1))["psf_repairs"]
     assert "resampled it from 0.05 × 0.05 to 0.1 × 0.1 µm; took the steps along Z" in told
+
+
+def test_saturated_beads_regain_much_of_their_light(scene):
+    level = np.quantile(scene[0], 0.99)
+    result = restored(scene[0].clip(max=level), iterations=30).image
+    lost = (scene[0] - level).clip(0).sum()
+    assert abs(result.sum() - scene[1].sum()) < 0.6 * lost
+
+
+def test_points_under_a_narrow_psf_are_not_taken_for_hot_pixels(rng):
+    truth, psf = np.zeros((128, 128)), blurs.gaussian(0.5)
+    truth[20::30, 20::30] = 1000
+    image = restored(ndimage.convolve(truth, psf) + rng.normal(0, 2, truth.shape), psf, "YX").image
+    assert image[20::30, 20::30].min() > 800
+
+
+@pytest.mark.parametrize("per_frame", [True, False])
+def test_blind_deblurring_fits_the_psf_of_a_stack(scene, per_frame):
+    method = nr.BlindDeblur(per_frame=per_frame)
+    result = nr.run(np.array([scene[0]] * 2), method, axes="TZYX", spacing=(0.2, 0.1, 0.1))
+    assert result.kernel_axes == "T" * per_frame + "ZYX"
+    assert found(result)["axial_fwhm_um"] == pytest.approx(2.355 * 2 * 0.2, rel=0.2)
+    assert found(result)["lateral_fwhm_um"] == pytest.approx(2.355 * 1.4 * 0.1, rel=0.2)
+    assert gain(result.image[1], scene) > 3
+
+
+def test_blind_deblurring_leaves_a_sharp_stack_and_finds_a_planar_blur(photograph, rng):
+    sharp = phantoms.flat_shapes((16, 96, 96), rng) + rng.normal(0, 2, (16, 96, 96))
+    assert_array_equal(nr.run(sharp, nr.BlindDeblur(), axes="ZYX").image, np.float32(sharp))
+    truth = np.array([np.roll(photograph[:160, :160], 17 * n, (0, 1)) for n in range(8)])
+    shaken = ndimage.convolve(truth, blurs.line(11, 30)[None]) + rng.normal(0, 1, truth.shape)
+    result = nr.run(shaken, nr.BlindDeblur(), axes="ZYX")
+    assert len(result.kernel) == 1
+    assert gain(result.image, (shaken, truth)) > 3

@@ -41,6 +41,7 @@ def names(tmp_path, monkeypatch, degraded, photograph, rng):
         "np": np,
         "image": degraded,
         "truth": photograph[: len(degraded), : degraded.shape[1]],
+        "mask": np.ones(degraded.shape, bool),
         "stack": stack,
         "volume": stack[0],
         "movie": np.array([degraded] * 2),

@@ -149,6 +149,9 @@ class Sample(Protocol):
         The part has those of `axes` that the picture has, and keeps a Z that the image lacks.
         """
 
+    def mask(self, region: Region | None) -> NDArray[np.bool_]:
+        """Return a region, or all of the image, in the image's shape without its colours."""
+
     def remembered(self, key: Hashable, compute: Callable[[], ResultT]) -> ResultT:
         """Return ``compute()``, or what it gave for this image and key before.
 
@@ -230,12 +233,15 @@ class Method(Settings, ABC):
         What the labels mean, from 0 up, where they are classes.
     gives_kernel
         Whether the findings hold a kernel.
+    fewest_slices
+        A Z stack with fewer is taken plane by plane.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     label_names: ClassVar[tuple[str, ...]] = ()
     gives_kernel: ClassVar[bool] = False
+    fewest_slices: ClassVar[int] = 2
 
     @property
     def joint_axes(self) -> str:

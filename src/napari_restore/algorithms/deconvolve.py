@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
-import numpy as np
-
 from napari_restore.attachments import PSF
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range
@@ -73,23 +71,24 @@ class Deconvolve(Filter[Plan]):
         shape = sample.shape[1:]
         psf, repairs = repaired(*sample.part(self.psf), shape, sample.steps)
         psf = psf.reshape((1,) * (len(shape) - psf.ndim) + psf.shape)
-        footprint, solver = inversion.footprint(psf, shape), self._solver(psf)
+        footprint, solver = inversion.footprint(psf, shape[0]), self._solver(psf)
         estimates: dict[str, Any] = {"solver": solver}
         if repairs:
             estimates["psf_repairs"] = "; ".join(repairs)
         if psf.size == 1 or not sample.crops():
             return Plan(footprint, lambda tile, task: tile, estimates)
+        if solver == "regularised":
+            from napari_restore.numerics.regularised import Regularised, planar_footprint
+
+            found = Regularised.of(sample, self.sigma)
+            return Plan(
+                planar_footprint(psf) if psf.ndim == 2 else footprint,
+                lambda tile, task: found.restored(tile, psf, 1.0, 0.0, task),
+                estimates | found.estimates(sample),
+            )
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
         sigma = min(noise.sigma * max(noise.levels, default=0), 1e3)
         estimates["sigma"] = noise.sigma * sample.scale
-        if solver == "regularised":
-            from napari_restore.numerics.deconvolution import deconvolve
-
-            return Plan(
-                footprint,
-                lambda tile, task: np.stack([deconvolve(c, psf, sigma, 1.0, task) for c in tile]),
-                estimates,
-            )
         if solver == "wiener":
             plan = inversion.wiener(sample, psf, sigma, self.device)
         else:

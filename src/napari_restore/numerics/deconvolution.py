@@ -25,6 +25,7 @@ _LOG_SHARE = 0.4
 # The patches remove noise better than the solver, which may therefore leave more.
 _SHARE_BEFORE_PATCHES = 0.7
 _KNEE = 0.4
+_BROAD = 0.25  # under a kernel with a higher peak, a point looks like a hot pixel
 _RUN = 1024  # pixels at a time, which stay in the cache
 
 
@@ -180,9 +181,10 @@ def deconvolve(
     has_patches = image.ndim == 2 and min(image.shape) >= GROUPING.patch[0]
     share, knee = (_SHARE_BEFORE_PATCHES, _KNEE) if has_patches else (1, math.inf)
     weight = share * float(_weight(level))
-    solver = Solver(
-        despiked(image), blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped
-    )
+    focus = blur.max(axis=tuple(range(blur.ndim - 2)))
+    if focus.max() < _BROAD * focus.sum():
+        image = despiked(image)
+    solver = Solver(image, blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped)
     rounds = 3 * _ROUNDS if np.any(clipped) else _ROUNDS
     for done in range(rounds):
         task.report(0.3 * done / rounds)

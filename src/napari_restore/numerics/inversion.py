@@ -51,11 +51,11 @@ class Inversion:
         return np.stack(list(task.map(self.solve, list(tile))))
 
 
-def footprint(psf: Pixels, shape: tuple[int, ...]) -> Footprint:
+def footprint(psf: Pixels, depth: int) -> Footprint:
     """Return tiles that are as large as memory allows, since an inverse filter never ends."""
     if psf.ndim == 2:
         return Footprint(tuple(2 * n + 8 for n in psf.shape), (_TILE_SIDE,) * 2)
-    side = min(math.isqrt(_TILE_VOXELS // min(shape[0], _TILE_DEPTH)), _TILE_SIDE)
+    side = min(math.isqrt(_TILE_VOXELS // min(depth, _TILE_DEPTH)), _TILE_SIDE)
     halo = tuple(min(n + 4, most) for n, most in zip(psf.shape, _MOST_HALO, strict=True))
     return Footprint(halo, (_TILE_DEPTH, side, side))
 
@@ -110,7 +110,7 @@ def richest_block(sample: Sample, voxels: int, region: NDArray[np.bool_] | None 
     """
     frames = [slice(n // 2, n // 2 + 1) for n in sample.shape[1:2] if "T" in sample.axes]
     box = [(0, n) for n in sample.shape[1 + len(frames) :]]
-    if region is not None:
+    if region is not None and any(region.strides):  # one that is all true is a broadcast value
         mask = region[*frames].reshape(sample.shape[1 + len(frames) :])
         box = [
             (s.start, s.stop) for found in ndimage.find_objects(mask.astype("u1")) for s in found

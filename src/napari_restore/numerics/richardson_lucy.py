@@ -12,6 +12,7 @@ from torch import Tensor
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.convolver import Convolver
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.saturation import Saturation
 
 _BLOCK = 4
 _HELD_OUT = 0.06
@@ -37,16 +38,20 @@ class Levels:
         The typical standard deviation of the noise.
     padding
         The value of pixels outside the field of view, as deskewing and stitching leave them.
+    ceiling
+        The level from which pixels are saturated.
     """
 
     background: float
     zero: float
     sigma: float
     padding: float | None = None
+    ceiling: float = math.inf
 
     def unseen(self, image: Pixels) -> NDArray[np.bool_]:
         """Return which pixels hold no measurement."""
-        return np.asarray(image == (np.nan if self.padding is None else self.padding))
+        is_padding = image == (np.nan if self.padding is None else self.padding)
+        return np.asarray(is_padding | (image >= self.ceiling))
 
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
@@ -71,6 +76,7 @@ class Levels:
             max(min(lowest, level - darkest), level - 5 * darkest) - 1e-4,
             noise.sigma,
             noise.padding,
+            min(Saturation.of(sample).levels),
         )
 
 
@@ -105,7 +111,7 @@ def restored(
         task.report(done / rounds)
         solver.step()
     scene = convolver.observed(solver.scene) + np.float32(levels.background - solver.excess())
-    return np.where(unseen, image, scene)
+    return np.where(unseen & (image < levels.ceiling), image, scene)
 
 
 def best_rounds(
@@ -164,7 +170,7 @@ class _Solver:
         self._weight = sensitivity.clamp(min=_LEAST_SENSITIVITY).reciprocal_()
         self._inertia = sensitivity.mul_(self._weight).neg_().add_(1)
         if hidden is not None:
-            _conceal(convolver, self._counts, seen, self._background)
+            _conceal(convolver, self._counts, seen, levels)
         self.scene = _start(convolver, self._mirrored, levels)
         self._guess, self._scratch, self._done = self.scene.clone(), seen, 0
 
@@ -191,14 +197,16 @@ class _Solver:
         return float(surplus / self._count + self._background) if self._count else 0.0
 
 
-def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor, background: float) -> None:
-    """Replace the hidden pixels of the image by the mean of those around, or the background."""
+def _conceal(convolver: Convolver, counts: Tensor, seen: Tensor, levels: Levels) -> None:
+    """Replace the hidden pixels of the image by the mean around them, unless they are saturated."""
+    background = levels.background - levels.zero
+    is_kept = (seen > 0) | (convolver.extended >= levels.ceiling - levels.zero)
     near = convolver.tensor(np.exp(-convolver.grid.laplacian / 2))
     mean = (convolver.filtered(counts, near) + 0.02 * background) / (
         convolver.filtered(seen, near) + 0.02
     )
     inside = convolver.grid.observed
-    convolver.extended[inside] = torch.where(seen > 0, counts, mean)[inside]
+    convolver.extended[inside] = torch.where(is_kept, convolver.extended, mean)[inside]
 
 
 def _start(convolver: Convolver, mirrored: Tensor, levels: Levels) -> Tensor:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -104,7 +104,9 @@ class Layout:
 
     def for_method(self, method: Method) -> "Layout":
         """Return the layout in which `method` sees the array."""
-        return Layout(with_role(self.axes, method.assumed_role), self.shape, method.joint_axes)
+        named = Layout(with_role(self.axes, method.assumed_role), self.shape)
+        is_thin = named.length("Z") < method.fewest_slices
+        return replace(named, joint=method.joint_axes.replace("Z", "" if is_thin else "Z"))
 
     def length(self, letter: str) -> int:
         """Return the length of an axis, 1 if there is none."""

@@ -43,16 +43,16 @@ def piece(
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
     if method.confined_to is not None:
-        change *= _confinement(source.part(method.confined_to)[0], source.shape[1:], tile)
+        change *= _confinement(source.mask(method.confined_to), tile)
     return Piece(source.changed(tile.core, change), labels)
 
 
-def _confinement(mask: np.ndarray, shape: tuple[int, ...], tile: Tile) -> Pixels:
+def _confinement(mask: np.ndarray, tile: Tile) -> Pixels:
     """Return weights that rise from 0 at the edge of a mask to 1 within it."""
     from scipy.ndimage import uniform_filter
 
-    halo = (0,) * (len(shape) - 2) + (_FEATHER,) * 2
-    around = with_halo(tile.core, halo, shape)
-    inside = np.broadcast_to(mask, shape)[around.padded].astype(np.float32)
+    halo = (0,) * (mask.ndim - 2) + (_FEATHER,) * 2
+    around = with_halo(tile.core, halo, mask.shape)
+    inside = mask[around.padded].astype(np.float32)
     weights = inside * (2 * uniform_filter(inside, _FEATHER, axes=(-2, -1)) - 1).clip(0)
     return np.asarray(weights[around.core_in_padded])

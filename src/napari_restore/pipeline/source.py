@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_restore.attachments import Picture
+from napari_restore.attachments import Picture, Region
 from napari_restore.contract import Pixels, ResultT, Window
+from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.missing import FILL_REACH, filled, with_nan
 from napari_restore.pipeline.pictures import part
@@ -63,6 +64,21 @@ class Source:
 
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
         return part(picture, self._layout, self.position)
+
+    def mask(self, region: Region | None) -> NDArray[np.bool_]:
+        shape = self.shape[1:]
+        if region is None:
+            return np.broadcast_to(True, shape)
+        mask = self.part(region)[0]
+        if mask.ndim > len(shape):
+            mask = mask.max(axis=0)
+        fits = all(n in (1, m) for n, m in zip(mask.shape[::-1], shape[::-1], strict=False))
+        if not fits or mask.shape[-2:] != shape[-2:]:
+            raise RestoreError(
+                f"The region has shape {mask.shape}, but the image has {shape}; "
+                "draw it on this image."
+            )
+        return np.broadcast_to(mask, shape)
 
     def measured(self, window: Window) -> NDArray[np.bool_]:
         """Return which pixels of a window are not missing in any colour."""

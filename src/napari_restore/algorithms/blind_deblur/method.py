@@ -1,35 +1,24 @@
 """The blind deblurring method, as the pipeline sees it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_restore.attachments import Region
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range, RestoreError
 
 if TYPE_CHECKING:
-    from napari_restore.algorithms.blind_deblur.grain import Grain
-    from napari_restore.algorithms.blind_deblur.saturation import Saturation
     from napari_restore.algorithms.blind_deblur.search import Found
+    from napari_restore.algorithms.blind_deblur.volume import VolumeBlur
+    from napari_restore.numerics.regularised import Regularised
 
 _SMALLEST_KERNEL = 3
 _WINDOW = 512
-_TILE = 1024
-_MOST_SIGMA = 1e6  # of the image's range; the solver's weights grow with its square
 # An estimated kernel misses the image like this much noise, times the root of its width.
 _KERNEL_ERROR = 0.001
-_CHROMA_NOISE = 0.008
-# Brightness and two colour differences, as orthogonal rows of length 1/√3.
-_OPPONENTS = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[9], [6], [18]])).astype(
-    np.float32
-)
-
-# A plane, its noise and its clipped pixels.
-_Job = tuple[Pixels, Pixels, NDArray[np.bool_] | None]
 
 
 @dataclass(frozen=True)
@@ -38,21 +27,18 @@ class Blur:
 
     Attributes
     ----------
-    found
-        The blur, if there is one.
-    grain, least_sigma
-        The noise, and the level that is assumed where the noise is lower.
-    saturation
-        Which pixels are clipped.
-    is_series
-        Whether it holds for all frames of a series.
+    solver
+        The noise and the saturation.
+    leading
+        The lengths of the axes before Y and X, all of which share the blur.
+    planar, volume
+        The blur within each plane, or that of a whole stack. At most one is found.
     """
 
-    found: "Found | None"
-    grain: "Grain"
-    least_sigma: float
-    saturation: "Saturation"
-    is_series: bool
+    solver: "Regularised"
+    leading: tuple[int, ...]
+    planar: "Found | None" = None
+    volume: "VolumeBlur | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +51,10 @@ class BlindDeblur(Filter[Blur]):
         The widest blur to look for, in pixels: an odd number a little larger than the longest
         streak. When left out, widths up to 141 are tried.
     region
-        Where to estimate the blur: a mask, labels or a blur map. The whole image is restored.
-        When left out, the part with the most edges is used.
+        Where to estimate the blur: a mask, labels or a blur map. When left out, the part
+        with the most edges is used.
+    region_only
+        Restore only the region, and leave the rest of the image as it is.
     per_frame
         Estimate a kernel for each frame of a series. Turn it off for a blur that stays the same,
         such as defocus, so that all frames are treated alike.
@@ -82,94 +70,92 @@ class BlindDeblur(Filter[Blur]):
     title: ClassVar[str] = "Blind deblurring"
     gives_kernel: ClassVar[bool] = True
     fit_share: ClassVar[float] = 0.75
+    fewest_slices: ClassVar[int] = 8
+    volumes_in_turn: ClassVar[bool] = True
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
     region: Region | None = None
+    region_only: Annotated[bool, Advanced()] = False
     per_frame: bool = True
     log_weight: Annotated[float, Range(0, 10)] = 1.0
     sigma: Annotated[float | None, Range(0), Advanced()] = None
 
     @property
     def joint_axes(self) -> str:
-        return "" if self.per_frame else "T"
+        return self.assumed_role + "Z"
 
     @property
     def assumed_role(self) -> str:
-        return self.joint_axes
+        return "" if self.per_frame else "T"
+
+    @property
+    def confined_to(self) -> Region | None:
+        return self.region if self.region_only else None
 
     def fit(self, sample: Sample, task: Task) -> Blur:
-        from napari_restore.algorithms.blind_deblur.grain import Grain, artefact_level
-        from napari_restore.algorithms.blind_deblur.saturation import Saturation
         from napari_restore.algorithms.blind_deblur.search import find_kernel
-        from napari_restore.algorithms.blind_deblur.window import region_mask, richest_view
+        from napari_restore.algorithms.blind_deblur.volume import VolumeBlur
+        from napari_restore.algorithms.blind_deblur.window import richest_view
+        from napari_restore.numerics.grain import Grain
+        from napari_restore.numerics.regularised import Regularised
 
-        height, width = sample.shape[-2:]
+        *leading, height, width = sample.shape[1:]
         if self.kernel_size and 2 * self.kernel_size > min(height, width):
             raise RestoreError(
                 f"kernel_size {self.kernel_size} is more than half of this {height} × {width} "
                 "image; choose a smaller one, or leave it out to estimate it."
             )
-        region, side = region_mask(self.region, sample), max(_WINDOW, 5 * (self.kernel_size or 0))
-        grain, saturation = Grain.of(sample), Saturation.of(sample)
-        view = richest_view(sample, region, side, grain, saturation, task.part(0, 0.03))
-        found = None
-        if view is not None:
-            found = find_kernel(view, self.kernel_size, self.log_weight, task.part(0.03, 1))
-        if self.sigma is None:
-            least_sigma = artefact_level(sample)
-        else:
-            grain, least_sigma = Grain(min(self.sigma / sample.scale, _MOST_SIGMA)), 0.0
-        return Blur(found, grain, least_sigma, saturation, "T" in sample.axes)
-
-    def findings(self, fit: Blur, sample: Sample) -> Findings:
-        kernel = fit.found.kernel if fit.found else np.ones((1, 1), np.float32)
-        size = max(self.kernel_size or _SMALLEST_KERNEL, len(kernel))
-        estimates: dict[str, object] = {"blur_found": fit.found is not None}
-        if fit.found:
-            estimates |= {"blur_shape": fit.found.shape, "kernel_size": size}
-        else:
-            estimates["note"] = "where no blur is found, nothing changes"
-        estimates["sigma"] = max(fit.grain.sigma, fit.least_sigma) * sample.scale
-        if fit.saturation.share:
-            estimates["saturated_percent"] = 100 * fit.saturation.share
-        return Findings(estimates, np.pad(kernel, (size - len(kernel)) // 2))
-
-    def footprint(self, fit: Blur) -> Footprint:
-        from napari_restore.numerics.deconvolution import GROUPING, halo
-
-        reach, frames = halo(fit.found.kernel) if fit.found else 0, int(fit.is_series)
-        return Footprint(
-            (0,) * frames + (reach, reach), (1,) * frames + (_TILE, _TILE), GROUPING.stride[0]
+        region = sample.mask(self.region)
+        blur = Blur(Regularised.of(sample, self.sigma), tuple(leading))
+        if "Z" in sample.axes:
+            volume = VolumeBlur.of(sample, region, self.kernel_size, self.sigma, task.part(0, 0.5))
+            if volume is not None:
+                return replace(blur, volume=volume)
+            task = task.part(0.5, 1)
+        side, saturation = max(_WINDOW, 5 * (self.kernel_size or 0)), blur.solver.saturation
+        view = richest_view(sample, region, side, Grain.of(sample), saturation, task.part(0, 0.03))
+        if view is None:
+            return blur
+        return replace(
+            blur, planar=find_kernel(view, self.kernel_size, self.log_weight, task.part(0.03, 1))
         )
 
+    def findings(self, fit: Blur, sample: Sample) -> Findings:
+        if fit.volume is not None:
+            return Findings(
+                fit.volume.estimates(sample) | fit.solver.estimates(sample), fit.volume.solver.psf
+            )
+        kernel = fit.planar.kernel if fit.planar else np.ones((1, 1), np.float32)
+        size = max(self.kernel_size or _SMALLEST_KERNEL, len(kernel))
+        estimates: dict[str, object] = {"blur_found": fit.planar is not None}
+        if fit.planar:
+            estimates |= {"blur_shape": fit.planar.shape, "kernel_size": size}
+        else:
+            estimates["note"] = "where no blur is found, nothing changes"
+        padded = np.pad(kernel, (size - len(kernel)) // 2)
+        return Findings(
+            estimates | fit.solver.estimates(sample), padded[(np.newaxis,) * ("Z" in sample.axes)]
+        )
+
+    def footprint(self, fit: Blur) -> Footprint:
+        from napari_restore.numerics import inversion
+        from napari_restore.numerics.regularised import planar_footprint
+
+        if fit.volume is not None:
+            one = inversion.footprint(fit.volume.solver.psf, fit.leading[-1])
+        else:
+            one = planar_footprint(fit.planar.kernel if fit.planar else None)
+        apart = len(fit.leading) + 2 - len(one.tile)
+        return replace(one, halo=(0,) * apart + one.halo, tile=(1,) * apart + one.tile)
+
     def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
-        if fit.found is None:
-            return tile
-        kernel = fit.found.kernel
+        def restore(part: Pixels, task: Task) -> Pixels:
+            if fit.volume is not None:
+                return fit.volume.solver.apply(part, task)
+            if fit.planar is None:
+                return part
+            error = _KERNEL_ERROR * math.sqrt(len(fit.planar.kernel))
+            return fit.solver.restored(part, fit.planar.kernel, self.log_weight, error, task)
 
-        def restore(frame: Pixels, task: Task) -> Pixels:
-            return self._restored(frame, kernel, fit, task)
-
-        frames = tile.reshape(len(tile), -1, *tile.shape[-2:]).swapaxes(0, 1)
-        return np.stack(list(task.map(restore, list(frames))), axis=1).reshape(tile.shape)
-
-    def _restored(self, colours: Pixels, kernel: Pixels, fit: Blur, task: Task) -> Pixels:
-        from napari_restore.numerics.deconvolution import deconvolve
-
-        error = np.float32(_KERNEL_ERROR * math.sqrt(len(kernel)))
-        sigma: Pixels = np.hypot(np.maximum(fit.grain.at(colours), fit.least_sigma), error)
-        clipped = fit.saturation.clipped(colours)
-
-        def restore(job: _Job, task: Task) -> Pixels:
-            plane, sigma, clipped = job
-            return deconvolve(plane, kernel, sigma, self.log_weight, task, clipped)
-
-        if len(colours) == 1:
-            return restore((colours[0], sigma, clipped), task)[np.newaxis]
-        brightness, *hues = np.tensordot(_OPPONENTS, colours, 1)
-        # Hue has little fine detail, and cameras leave it blotchy noise that is underestimated.
-        jobs: list[_Job] = [
-            (brightness, sigma / np.float32(math.sqrt(3)), clipped),
-            *((hue, sigma + np.float32(_CHROMA_NOISE), None) for hue in hues),
-        ]
-        return np.tensordot(3 * _OPPONENTS.T, np.stack(list(task.map(restore, jobs))), 1)
+        parts = tile.reshape(len(tile), -1, *tile.shape[-3 if fit.volume else -2 :]).swapaxes(0, 1)
+        return np.stack(list(task.map(restore, list(parts))), axis=1).reshape(tile.shape)

@@ -9,6 +9,7 @@ from scipy import special
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.freeform import FreeForm, widest
+from napari_restore.algorithms.blind_deblur.ringing import ringing
 from napari_restore.algorithms.blind_deblur.scene import luminosity
 from napari_restore.algorithms.blind_deblur.shapes import line_kernel, round_kernel
 from napari_restore.algorithms.blind_deblur.view import View
@@ -30,6 +31,7 @@ _MARGINS = {"round": 1.0, "line": 3.0, "free-form": 2.3}
 _MARGINS_BY_PHASE = ((0.004, 0.015), (9.0, 0.0))
 _TIE = 2.0  # margins
 _CAUTION = 2.0
+_MOST_RINGING = 0.03
 
 
 class Found(NamedTuple):
@@ -77,7 +79,8 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
     if is_free_proven or free.support < max(scores) + _TIE * margin:
         candidates.append(Found(free.kernel, "free-form"))
         scores.append(free.support)
-    return _blended(candidates, np.array(scores) / margin)
+    found = _blended(candidates, np.array(scores) / margin)
+    return found if ringing(view, found.kernel) < _MOST_RINGING else None
 
 
 def _blended(candidates: list[Found], margins: NDArray[np.float64]) -> Found:

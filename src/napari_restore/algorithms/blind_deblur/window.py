@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_restore.algorithms.blind_deblur.grain import Grain, unexplained
-from napari_restore.algorithms.blind_deblur.saturation import Saturation
 from napari_restore.algorithms.blind_deblur.view import View
-from napari_restore.attachments import Region
 from napari_restore.contract import Pixels, Sample, Task, Window
 from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.grain import Grain, unexplained
 from napari_restore.numerics.planes import local_mean
-from napari_restore.params import RestoreError
+from napari_restore.numerics.saturation import Saturation
 
 Mask = NDArray[np.bool_]
 
@@ -26,21 +24,6 @@ _FADE = 9  # pixels
 _GLARE = 17  # the side of the square around a saturated area that is left out
 _LEAST_TRUSTED = 600  # pixels
 _LEAST_ISOTROPY = 0.02
-
-
-def region_mask(region: Region | None, sample: Sample) -> Mask:
-    """Return the region in the shape of the image, without its colours."""
-    shape = sample.shape[1:]
-    if region is None:
-        return np.broadcast_to(True, shape)
-    mask = sample.part(region)[0]
-    if mask.shape[-2:] == shape[-2:] and mask.ndim > len(shape):
-        mask = mask.reshape(-1, *shape[-2:]).max(axis=0)
-    if mask.shape not in (shape, shape[-2:], (1, *shape[-2:])):
-        raise RestoreError(
-            f"The region has shape {mask.shape}, but the image has {shape}; draw it on this image."
-        )
-    return np.broadcast_to(mask, shape)
 
 
 def richest_view(
@@ -78,6 +61,10 @@ def richest_view(
 
 def _windows(region: Mask, side: int) -> Iterator[Window]:
     """Yield windows that cover the region, in a few of the frames that have one."""
+    if region.ndim > 3:
+        middle = len(region) // 2
+        yield from ((slice(middle, middle + 1), *rest) for rest in _windows(region[middle], side))
+        return
     frames: list[Window] = [()]
     if region.ndim > 2:
         is_steady = region.strides[0] == 0  # and so need not be searched frame by frame

@@ -13,8 +13,6 @@ from napari_restore.numerics.optics import Floats, Lens
 from napari_restore.numerics.periodic import Grid, power
 from napari_restore.numerics.psf.microscope import Microscope
 
-LEAST_SHAPE = (8, 32, 32)
-
 _KINDS = ("widefield", "confocal", "gaussian")
 # Scaled to its own widths, a PSF hardly depends on the aperture, so one lens serves for all.
 _LENS = Lens(1.0, 1.0, 1.33, 1.33)
@@ -63,7 +61,7 @@ def fitted_model(volume: Pixels, noise: Floats, slice_step: float, task: Task) -
     Parameters
     ----------
     volume
-        A block of at least `LEAST_SHAPE`.
+        A block of several slices, and at least 32 pixels a side.
     noise
         The noise's autocovariance within a plane at lags from 0 up, at any scale.
     slice_step

@@ -30,6 +30,10 @@ class Saturation:
         levels = tuple(map(_ceiling, pixels))
         return cls(levels, float(cls(levels, 0).clipped(pixels).mean()))
 
+    def estimates(self) -> dict[str, float]:
+        """Return the share of clipped pixels, if there are any."""
+        return {"saturated_percent": 100 * self.share} if self.share else {}
+
     def clipped(self, colours: Pixels) -> NDArray[np.bool_]:
         """Return which pixels are clipped in any colour."""
         return np.asarray((np.array(self.levels, np.float32) <= colours.T).T.any(axis=0))

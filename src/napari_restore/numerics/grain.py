@@ -34,7 +34,7 @@ class Grain:
     @classmethod
     def of(cls, sample: Sample) -> "Grain":
         """Estimate it."""
-        model = noise_model(sample)
+        model = noise_model(sample, planar=True)
         sigma = model.sigma * max(model.levels, default=0)
         is_uneven = sigma > 0 and any(curve.gain for curve in model.curves)
         return cls(sigma, model.curves if is_uneven else ())
