@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    auto,
     blur_maps,
     blur_types,
     deblurring,
@@ -45,6 +46,8 @@ TABLES = {
         deconvolution.crops,
         deconvolution.epfl_bars,
         deconvolution.real_beads,
+        auto.auto_restore,
+        auto.auto_on_clean,
         speed.front_ends,
         speed.scaling,
         speed.waits,

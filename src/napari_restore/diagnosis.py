@@ -1,0 +1,131 @@
+"""What is wrong with an image: its noise, its saturation, and where and how it is blurred."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_restore.algorithms import BlindDeblur, BlurClassifier, PMNet
+from napari_restore.attachments import BLURRED, Region
+from napari_restore.contract import Task
+from napari_restore.pipeline.axes import Layout, Position
+from napari_restore.pipeline.cluster import Here
+from napari_restore.pipeline.execute import Input, filtered
+
+_MOST_CHANNELS, _FRAMES_PER_CHANNEL, _MOST_IMAGES = 6, 3, 6
+_MOST_MAPPED = 2**25  # pixels
+# The share of the judged area that both the sharp and the blurred part must have.
+_LEAST_PART = 0.15
+_SHARP = 1
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    """The findings for one independent image.
+
+    Attributes
+    ----------
+    sigma, relative_sigma
+        The noise, in the user's units and as a share of the image's range.
+    is_photon_noise, is_correlated
+        Whether it grows with intensity, and whether neighbours share it.
+    blur
+        The estimates of blind deblurring.
+    """
+
+    sigma: float
+    relative_sigma: float
+    is_photon_noise: bool
+    is_correlated: bool
+    blur: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The findings for an array.
+
+    Attributes
+    ----------
+    images
+        For a few of its independent images.
+    deblur
+        The method that found the blur in them, or failed to.
+    blur_type
+        The classifier's answer for the middle plane.
+    blurred_share
+        The blurred share of the area with structure, if only a part is blurred.
+    """
+
+    images: list[Symptoms]
+    deblur: BlindDeblur
+    blur_type: str
+    blurred_share: float | None
+
+    @classmethod
+    def of(cls, given: Input, task: Task) -> "Diagnosis":
+        """Examine an array. The fits stay with `given`, so that a run does not repeat them."""
+        deblur, share = BlindDeblur(), None
+        if (parts := _parts(given, task.part(0, 0.05))) is not None:
+            sharp, blurred = parts
+            # A blur map takes some blurred textures for sharp, and a kernel there shows that.
+            check = _examined(given, BlindDeblur(region=sharp), task.part(0.05, 0.4))
+            if not any(each.blur["blur_found"] for each in check):
+                deblur = replace(deblur, region=blurred, region_only=True)
+                share = float(blurred.values.sum() / (blurred.values | sharp.values).sum())
+        images = _examined(given, deblur, task.part(0.4, 0.98))
+        positions = given.layout.positions()
+        middle = given.source(positions[len(positions) // 2])
+        blur_type = BlurClassifier().measure(middle, task.part(0.98, 1)).row["blur_type"]
+        return cls(images, deblur, blur_type, share)
+
+
+def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
+    """Return the sharp and the blurred part, if each channel's planes hold enough of both.
+
+    A Z stack is left out: what is blurred in one of its planes is sharp in another.
+    """
+    grey = given.layout.without_samples()
+    if grey.length("Z") > 1 or math.prod(grey.shape) > _MOST_MAPPED:
+        return None
+    outcome = filtered(PMNet(), given, None, Here(), task)
+    fractions = np.array([row["sharp_fraction"] for row in outcome.rows])
+    if outcome.labels is None or not np.all(abs(fractions - 0.5) < 0.5 - _LEAST_PART):
+        return None
+    sharp, blurred = (Region(outcome.labels == label, grey.axes) for label in (_SHARP, BLURRED))
+    return sharp, blurred
+
+
+def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:
+    from napari_restore.numerics.noise.estimate import noise_model
+
+    seen, found = given.seen_by(deblur), []
+    positions = _some(seen.layout)
+    for position, part in zip(positions, task.split([1] * len(positions)), strict=True):
+        sample = seen.source(position, keep=True)
+        noise, fit = (
+            noise_model(sample),
+            sample.remembered(deblur, partial(deblur.fit, sample, part)),
+        )
+        found.append(
+            Symptoms(
+                noise.sigma * sample.scale,
+                noise.sigma,
+                any(curve.gain for curve in noise.curves),
+                not noise.is_white,
+                deblur.findings(fit, sample).estimates,
+            )
+        )
+    return found
+
+
+def _some(layout: Layout) -> list[Position]:
+    """Return images from each of the first channels, spread over the frames."""
+    channels = min(layout.length("C"), _MOST_CHANNELS)
+    chosen = []
+    for channel in range(channels):
+        frames = [p for p in layout.positions() if layout.place(p).get("C", 0) == channel]
+        count = min(len(frames), _FRAMES_PER_CHANNEL, _MOST_IMAGES // channels)
+        chosen += [frames[(2 * n + 1) * len(frames) // (2 * count)] for n in range(count)]
+    return chosen
