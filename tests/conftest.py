@@ -26,16 +26,24 @@ def photograph():
     return pixels
 
 
-@pytest.fixture(scope="session")
-def degraded():
-    """A shaken, noisy image with whole values in 0..127, on which every method has work to do."""
+def shaken(sharp):
     from scipy.signal import fftconvolve
 
-    streak = np.eye(7) / 7
-    blurred = fftconvolve(data.camera()[70:236, 150:322] * 0.42 + 10, streak, "valid")
+    blurred = fftconvolve(sharp * 0.42 + 10, np.eye(7) / 7, "valid")
     pixels = np.round(blurred + np.random.default_rng(1).normal(0, 1, blurred.shape))
     pixels.flags.writeable = False
     return pixels
+
+
+@pytest.fixture(scope="session")
+def degraded():
+    """A shaken, noisy image with whole values in 0..127, on which every method has work to do."""
+    return shaken(data.camera()[70:236, 150:322])
+
+
+@pytest.fixture(scope="session")
+def large_degraded():
+    return shaken(data.camera()[40:446, :])
 
 
 @pytest.fixture

@@ -104,9 +104,8 @@ def test_threads_do_not_change_the_result(method, degraded):
     assert_array_equal(one, many)
 
 
-def test_tiles_agree_with_the_whole(method, degraded, monkeypatch):
-    image = np.block([[degraded, degraded[::-1, ::-1], degraded]] * 2)
-    image += np.random.default_rng(2).normal(0, 0.5, image.shape)
+def test_tiles_agree_with_the_whole(method, large_degraded, monkeypatch):
+    image = large_degraded
     whole = nr.run(image, method).image
     footprint = type(method).footprint
     monkeypatch.setattr(

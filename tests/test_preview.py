@@ -10,8 +10,8 @@ from napari_restore.preview import Previewer
 
 
 @pytest.fixture
-def stack(degraded, rng):
-    plane = np.tile(degraded, (3, 3))
+def stack(large_degraded, rng):
+    plane = large_degraded
     return np.array([plane, 2 * plane[::-1, ::-1]]) + rng.normal(0, 2, (2, *plane.shape))
 
 

@@ -12,12 +12,16 @@ from napari_restore.attachments import BLURRED, Region
 from napari_restore.contract import Task
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.cluster import Here
-from napari_restore.pipeline.execute import Input, filtered
+from napari_restore.pipeline.execute import Input, filtered, measured
+
+BLUR_TYPES = ("motion", "defocus", "joint")
 
 _MOST_CHANNELS, _FRAMES_PER_CHANNEL, _MOST_IMAGES = 6, 3, 6
 _MOST_MAPPED = 2**25  # pixels
 # The share of the judged area that both the sharp and the blurred part must have.
 _LEAST_PART = 0.15
+_LEAST_CONFIRMED = 0.5
+_TILE = 128
 _SHARP = 1
 
 
@@ -86,6 +90,8 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
 
     A Z stack is left out: what is blurred in one of its planes is sharp in another.
     """
+    from scipy import ndimage
+
     grey = given.layout.without_samples()
     if grey.length("Z") > 1 or math.prod(grey.shape) > _MOST_MAPPED:
         return None
@@ -93,8 +99,17 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
     fractions = np.array([row["sharp_fraction"] for row in outcome.rows])
     if outcome.labels is None or not np.all(abs(fractions - 0.5) < 0.5 - _LEAST_PART):
         return None
-    sharp, blurred = (Region(outcome.labels == label, grey.axes) for label in (_SHARP, BLURRED))
-    return sharp, blurred
+    # The map takes some smooth things for blurred, so the classifier has to agree.
+    classes = measured(BlurClassifier(tile_size=_TILE), given, Here(), task.part(1, 1)).labels
+    named = BlurClassifier.label_names
+    mapped = outcome.labels == BLURRED
+    confirmed = mapped & np.isin(np.asarray(classes), [named.index(name) for name in BLUR_TYPES])
+    if confirmed.sum() <= _LEAST_CONFIRMED * mapped.sum():
+        return None
+    # What hangs together with a confirmed tile belongs to it, up to the map's finer border.
+    pieces, _ = ndimage.label(mapped)
+    kept = np.isin(pieces, np.unique(pieces[confirmed]))
+    return Region(outcome.labels == _SHARP, grey.axes), Region(kept, grey.axes)
 
 
 def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:

@@ -8,6 +8,8 @@ from napari_restore.attachments import PSF
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range
 
+_PSF_ERROR = 0.002  # of the image's range; even a measured PSF misses the image by this much
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -83,7 +85,7 @@ class Deconvolve(Filter[Plan]):
             found = Regularised.of(sample, self.sigma)
             return Plan(
                 planar_footprint(psf) if psf.ndim == 2 else footprint,
-                lambda tile, task: found.restored(tile, psf, 1.0, 0.0, task),
+                lambda tile, task: found.restored(tile, psf, 1.0, _PSF_ERROR, task),
                 estimates | found.estimates(sample),
             )
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
