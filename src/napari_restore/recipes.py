@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from napari_restore.api import RECIPE_FORMAT, Result, bare_recipe, run
+from napari_restore.atomic import write_whole
 from napari_restore.attachments import Picture, Weights
 from napari_restore.auto import METHODS
 from napari_restore.contract import Measure, Method
@@ -79,7 +79,7 @@ class Recipe:
         _check_keys(data, "the recipe", _KEYS, ("format", "steps"))
         if data["format"] != RECIPE_FORMAT or isinstance(data["format"], bool):
             raise RestoreError(
-                f"format is {data['format']!r}, but this version reads {RECIPE_FORMAT}; "
+                f"format is {data['format']!r}, but this version reads the number {RECIPE_FORMAT}; "
                 "a recipe with a higher number needs a newer napari-restore."
             )
         if not isinstance(data["steps"], list):
@@ -90,7 +90,7 @@ class Recipe:
         ]
         axes, spacing = data.get("axes"), data.get("spacing")
         if axes is not None:
-            if not isinstance(axes, str):
+            if not (isinstance(axes, str) and axes.isascii() and axes.isalpha()):
                 raise RestoreError(f'axes is {axes!r}; it must be letters such as "ZYX", or null.')
             axes = checked_axes(axes, (1,) * max(len(axes), 2))
         if spacing is not None:
@@ -116,7 +116,7 @@ class Recipe:
                     step["parameters"][name] |= {"values": value.packed()}
                 elif isinstance(value, Weights):
                     _keep_beside(value, path)
-        _write(path, json.dumps(data, indent=2).encode() + b"\n")
+        write_whole(path, json.dumps(data, indent=2).encode() + b"\n")
 
     def run(self, image: Any, **options: Any) -> Result:
         """Restore an image. The options are those of `napari_restore.run`."""
@@ -235,17 +235,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _write(path: Path, content: bytes) -> None:
-    with TemporaryDirectory(dir=path.parent, prefix=".restoring-") as folder:
-        draft = Path(folder, "draft")
-        draft.write_bytes(content)
-        draft.replace(path)
-
-
 def _keep_beside(weights: Weights, recipe: Path) -> None:
     path = recipe.with_name(weights.name)
     if not path.exists():
-        _write(path, weights.content)
+        write_whole(path, weights.content)
     elif path.read_bytes() != weights.content:
         raise RestoreError(f"{path} holds other weights; save the recipe in another folder.")
 

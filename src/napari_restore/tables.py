@@ -1,10 +1,11 @@
 """Tables as CSV files that a spreadsheet reads as they were meant."""
 
 import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from napari_restore.atomic import write_whole
 from napari_restore.contract import Row
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -17,14 +18,12 @@ def columns(rows: Sequence[Row]) -> list[str]:
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
     """Write rows, whole or not at all. Text that would run as a formula gets a leading ``'``."""
-    with TemporaryDirectory(dir=path.parent, prefix=".restoring-") as folder:
-        draft = Path(folder, "draft")
-        # The mark tells Excel that this is UTF-8. A file name need not be valid in it.
-        with draft.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-            writer = csv.DictWriter(file, columns(rows))
-            writer.writeheader()
-            writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-        draft.replace(path)
+    text = io.StringIO(newline="")
+    writer = csv.DictWriter(text, columns(rows))
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    # The mark tells Excel that this is UTF-8. A file name need not be valid in it.
+    write_whole(path, text.getvalue().encode("utf-8-sig", "backslashreplace"))
 
 
 def read_csv(path: Path) -> list[Row]:
