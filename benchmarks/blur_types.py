@@ -9,17 +9,28 @@ from typing import Any
 import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import rotate
 from scipy.signal import fftconvolve
+from skimage.transform import resize
 
 import napari_restore as nr
-from benchmarks.common import Image, Row, grey, median_seconds, unseen_images
+from benchmarks.common import Image, Row, centre, grey, median_seconds, unseen_images
 from napari_restore.algorithms.blur_classifier.features import paper_features
 from napari_restore.numerics import blurs, degradations
 
 _PAPER_CLASSES = ("motion", "defocus", "joint")
 _CLASSES = ("sharp", *_PAPER_CLASSES)
 Limits = tuple[float, float]
-_QR_RANGES = (((9, 21), (2.5, 6)), ((5, 25), (2, 10)))
+Ranges = tuple[Limits, Limits]  # of the length and of the radius
+_NARROW, _WIDE = ((9, 21), (2.5, 6)), ((5, 25), (2, 10))
+# The ranges, the side of the image's centre that is transformed, and the bits after blurring.
+_QR_SETTINGS = (
+    (_NARROW, 128, None),
+    (_WIDE, 128, None),
+    (_NARROW, 256, None),
+    (_NARROW, 128, 8),
+    (_NARROW, 256, 8),
+)
 
 
 def qr_codes(data: Path) -> list[Row]:
@@ -29,21 +40,21 @@ def qr_codes(data: Path) -> list[Row]:
         [grey(path) for prefix in prefixes for path in sorted(data.glob(f"qr/{prefix}_*"))]
         for prefixes in (["nominal"], ["noncompliant", "perspective", "rotations"])
     )
+    rng = np.random.default_rng(1)
+    varied = training + [_reposed(code, rng) for code in training * 29]
     rows = []
-    for lengths, radii in _QR_RANGES:
-        for bits in (None, 8):
-            rng = np.random.default_rng(0)
-            predict = _paper_network(*_qr_features(training * 20, lengths, radii, bits, rng))
-            features, truths = _qr_features(test * 4, lengths, radii, bits, rng)
-            pairs = [
-                (_PAPER_CLASSES[t], _PAPER_CLASSES[p])
-                for t, p in zip(truths, predict(features), strict=True)
-            ]
-            setting = {
-                "length, radius px": "{} to {}, {} to {}".format(*lengths, *radii),
-                "blurred image": f"{bits}-bit" if bits else "float",
-            }
-            rows += [setting | row for row in _confusion(pairs, _PAPER_CLASSES)]
+    for ranges, side, bits in _QR_SETTINGS:
+        rng = np.random.default_rng(0)
+        known, unseen = (_blurred_codes(codes, ranges, bits, rng) for codes in (varied, test * 4))
+        predict = _paper_network(*_features_and_classes(known, side))
+        features, classes = _features_and_classes(unseen, side)
+        names = np.array(_PAPER_CLASSES)
+        pairs = list(zip(names[classes], names[predict(features)], strict=True))
+        rows.append(_qr_row(f"paper's, {side}²", ranges, bits, pairs))
+    for ranges in (_NARROW, _WIDE):
+        unseen = _blurred_codes(test * 4, ranges, 8, np.random.default_rng(0))
+        pairs = [(k, nr.run(code, nr.BlurClassifier()).rows[0]["blur_type"]) for k, code in unseen]
+        rows.append(_qr_row("shipped, 256²", ranges, 8, pairs))
     return rows
 
 
@@ -108,7 +119,7 @@ def trials(
     rng = np.random.default_rng(0)
     for image in list(images) * repeats:
         for kind in _CLASSES:
-            kernel, truth = _random_blur(kind, (9, 21), (2.5, 6), rng, curved)
+            kernel, truth = _random_blur(kind, *_NARROW, rng, curved)
             seen = degradations.blurred(image, kernel)
             if side:
                 top, left = (rng.integers(n - side + 1) for n in seen.shape)
@@ -162,21 +173,43 @@ def _confusion(pairs: Sequence[tuple[str, str]], answers: Sequence[str]) -> list
     ]
 
 
-def _qr_features(
-    images: Sequence[Image],
-    lengths: Limits,
-    radii: Limits,
-    bits: int | None,
-    rng: np.random.Generator,
-) -> tuple[Image, NDArray[np.int64]]:
-    features = []
-    for image in images:
+def _reposed(code: Image, rng: np.random.Generator) -> Image:
+    """Turn and slant a code, since the training set holds only about twenty."""
+    turned = rotate(code, rng.uniform(0, 360), reshape=False, mode="reflect")
+    shape = np.rint(np.array(code.shape) * rng.permutation([rng.uniform(0.4, 1), 1]))
+    slanted = resize(turned, shape.astype(int), order=3, anti_aliasing=False)
+    margins = [(n // 2, n - n // 2) for n in np.subtract(code.shape, slanted.shape)]
+    return np.pad(slanted, margins, "symmetric")
+
+
+def _qr_row(network: str, ranges: Ranges, bits: int | None, pairs: list[tuple[str, str]]) -> Row:
+    return {
+        "network, pixels": network,
+        "length; radius px": "; ".join(f"{low} to {high}" for low, high in ranges),
+        "values": f"{bits}-bit" if bits else "float",
+    } | {
+        row["truth"]: f"{row['right %']} ({' / '.join(str(row[kind]) for kind in _PAPER_CLASSES)})"
+        for row in _confusion(pairs, _PAPER_CLASSES)
+    }
+
+
+def _blurred_codes(
+    codes: Sequence[Image], ranges: Ranges, bits: int | None, rng: np.random.Generator
+) -> Iterator[tuple[str, Image]]:
+    for code in codes:
         for kind in _PAPER_CLASSES:
-            seen = degradations.blurred(image, _random_blur(kind, lengths, radii, rng)[0])
-            features.append(
-                paper_features(255 * (degradations.quantised(seen, bits) if bits else seen))
-            )
-    return np.array(features), np.arange(len(features)) % len(_PAPER_CLASSES)
+            seen = degradations.blurred(code, _random_blur(kind, *ranges, rng)[0])
+            yield kind, degradations.quantised(seen, bits) if bits else seen
+
+
+def _features_and_classes(
+    codes: Iterator[tuple[str, Image]], side: int
+) -> tuple[Image, NDArray[np.int64]]:
+    rows = [
+        (paper_features(centre(code, side)), _PAPER_CLASSES.index(kind)) for kind, code in codes
+    ]
+    features, classes = map(np.array, zip(*rows, strict=True))
+    return features, classes
 
 
 def _paper_network(features: Image, truths: NDArray[np.int64]) -> Any:

@@ -110,5 +110,5 @@ def _balanced(logits: Tensor, targets: Tensor) -> Tensor:
 def _has_bfloat16(device: torch.device) -> bool:
     """Say whether the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

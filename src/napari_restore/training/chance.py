@@ -20,7 +20,7 @@ def log_uniform(low: float, high: float, rng: Generator) -> float:
 
 def one_of(items: Sequence[ItemT], rng: Generator) -> ItemT:
     """Return any of the items."""
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def smooth_field(shape: Sequence[int], scale: float, rng: Generator) -> Pixels:

@@ -55,9 +55,11 @@ def detected(image: Pixels, noise: float, rng: Generator) -> Pixels:
     photons, dark = noise**-2, log_uniform(0.005, 1, rng)
     light = np.maximum(image, 0)
     if photons < _GAUSSIAN_LIMIT:
-        image = degradations.with_photon_noise(light + dark / 4, photons, rng) - dark / 4
+        background = np.float32(dark / 4)
+        image = degradations.with_photon_noise(light + background, photons, rng) - background
     else:
-        image = image + noise * np.sqrt((light + dark) / (1 + dark)) * _grain(image.shape, rng)
+        sigma = np.asarray(noise * np.sqrt((light + dark) / (1 + dark)), np.float32)
+        image = image + sigma * _grain(image.shape, rng)
     if rng.random() < 0.1:  # hot pixels
         places = rng.integers(0, image.size, int(log_uniform(1, 40, rng)))
         image.flat[places] += rng.uniform(0.1, 1.5, len(places))

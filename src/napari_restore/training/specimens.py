@@ -23,7 +23,8 @@ def specimen(side: int, rng: Generator) -> Pixels:
     """Return a specimen of a random kind, as ``(1 or 3, side, side)``."""
     kinds = [_fluorescent] * 5 + [_stained] * 2 + [_unstained, _sectioned, _patterned, _channels]
     values = one_of(kinds, rng)(side, rng).reshape(-1, side, side)
-    return np.asarray(values / max(np.quantile(values[:, ::2, ::2], 0.9995), 1e-3), np.float32)
+    top = float(np.quantile(values[:, ::2, ::2], 0.9995))
+    return np.asarray(values / max(top, 1e-3), np.float32)
 
 
 def _fluorescent(side: int, rng: Generator) -> Floats:

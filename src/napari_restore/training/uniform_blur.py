@@ -75,17 +75,44 @@ def _main_axis(kernel: Pixels) -> tuple[float, float]:
 
 
 def _photograph(sources: Sources, side: int, kernel: Pixels, rng: Generator) -> Pixels:
-    padded, zoom = side + len(kernel) - 1, one_of([1, 1, log_uniform(0.6, 1.5, rng)], rng)
-    if sources.masked and (not sources.photographs or rng.random() < 0.55):
-        cut = _best_view(sources.masked, padded, zoom, rng, wanted=0, enough=0.4)
-    else:
-        cut = _best_view(sources.photographs, padded, zoom, rng, wanted=1, enough=0.6)
-    image = np.clip(imaging.grey(cut[:-1]), 0, 1)
+    padded = side + len(kernel) - 1
+    image = _mosaic(padded, rng) if rng.random() < 0.15 else _scene(sources, padded, rng)
     if rng.random() < 0.35:
         image = imaging.softened(image, rng.uniform(0.3, 1))
     if rng.random() < 0.5:
         return _recorded(_convolved(image, kernel), rng)
     return _through_camera(image, kernel, rng)
+
+
+def _scene(sources: Sources, side: int, rng: Generator) -> Pixels:
+    zoom = one_of([1, 1, log_uniform(0.6, 1.5, rng)], rng)
+    if sources.masked and (not sources.photographs or rng.random() < 0.55):
+        cut = _best_view(sources.masked, side, zoom, rng, wanted=0, enough=0.4)
+    else:
+        cut = _best_view(sources.photographs, side, zoom, rng, wanted=1, enough=0.6)
+    return np.clip(imaging.grey(cut[:-1]), 0, 1)
+
+
+def _mosaic(side: int, rng: Generator) -> Pixels:
+    """Return a code, a grid or a grating, seen at a slant.
+
+    Equal cells leave zeros in the spectrum, which must not pass for those of motion.
+    """
+    cells = np.round(rng.random((64, 64)) ** log_uniform(0.5, 2, rng), one_of([0, 0, 2], rng))
+    if rng.random() < 0.3:
+        cells = cells[np.ix_(*(np.arange(64) % rng.integers(2, 9) for _ in range(2)))]
+        cells[0] = 1 - cells[1]  # so that no pattern is constant
+    angle = rng.uniform(0, np.pi) if rng.random() < 0.6 else rng.normal(0, 0.05)
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    slant = np.diag([1, log_uniform(1, 4, rng) if rng.random() < 0.4 else 1])
+    matrix = (turn @ slant + rng.normal(0, 0.04, (2, 2))) / log_uniform(4, 20, rng)
+    fine = affine_transform(cells, matrix / 2, 0, (2 * side,) * 2, np.float32, 0, "grid-wrap")
+    pattern = imaging.softened(fine[None], rng.uniform(0.7, 1.5))[:, ::2, ::2]
+    if rng.random() < 0.5:  # a plain surround
+        inside = smooth_field((side, side), side / 2, rng) > -0.3
+        pattern = 1 + imaging.softened(inside.astype(np.float32), 0.6) * (pattern - 1)
+    image = np.asarray(rng.uniform(0.05, 0.25) + rng.uniform(0.3, 0.7) * pattern, np.float32)
+    return degradations.with_gaussian_noise(image, log_uniform(0.002, 0.02, rng), rng).clip(0, 1)
 
 
 def _through_camera(scene: Pixels, kernel: Pixels, rng: Generator) -> Pixels:

@@ -9,7 +9,13 @@ import pywt
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
-from napari_restore.algorithms.blur_classifier.spectra import SIDE, Spectrum, centred, hann
+from napari_restore.algorithms.blur_classifier.spectra import (
+    FREQUENCY,
+    SIDE,
+    Spectrum,
+    centred,
+    hann,
+)
 from napari_restore.contract import Pixels
 
 DIRECTIONS = 36  # over half a turn, anticlockwise from X as an image is shown
@@ -22,6 +28,7 @@ BAND_NAMES = tuple(
 
 _FREQUENCIES = np.r_[1:33, 33.5:64:2]  # in cycles per window; blur says most at the low ones
 _LAGS = np.r_[2:26, 26:50:1.5]  # in pixels
+_ROUNDING = np.float32(1e-8)  # keeps the logarithm finite
 _MOST_WINDOWS = 36  # as many as the network meets in training
 _CEPSTRUM_BANDS = (0.5, 0.2)  # in cycles per pixel; noise leaves only the narrow one
 
@@ -37,9 +44,8 @@ def band_features(log_spectra: Pixels) -> Pixels:
 
 
 def paper_features(image: Pixels) -> Pixels:
-    """Return Tiwari's 18 features of a grey image, 0 to 255, with even sides of 128 or more."""
-    taper = hann(*image.shape)
-    spectrum = centred(np.log1p(np.abs(fft.rfft2(image * taper / taper.max()))))
+    """Return Tiwari's 18 features of a grey image, 0 to 1, with even sides of 128 or more."""
+    spectrum = centred(np.log(np.abs(fft.rfft2(image * hann(*image.shape))) + _ROUNDING))
     middle = (slice((n - SIDE) // 2, (n + SIDE) // 2) for n in spectrum.shape)
     return band_features(spectrum[*middle])
 
@@ -105,6 +111,5 @@ def _ray_matrix(radii: NDArray[np.float64], origin: int, turn: float) -> Any:
 
 @cache
 def _band_weights() -> list[Pixels]:
-    frequency = np.hypot.outer(fft.fftfreq(SIDE), fft.rfftfreq(SIDE)).astype(np.float32)
-    above_scene = 1 - np.exp(-((frequency / 0.02) ** 2))
-    return [above_scene * np.cos(np.pi / 2 * np.minimum(frequency / b, 1)) for b in _CEPSTRUM_BANDS]
+    above_scene = 1 - np.exp(-((FREQUENCY / 0.02) ** 2))
+    return [above_scene * np.cos(np.pi / 2 * np.minimum(FREQUENCY / b, 1)) for b in _CEPSTRUM_BANDS]

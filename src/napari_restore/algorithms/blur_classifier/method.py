@@ -62,11 +62,13 @@ class BlurClassifier(Measure):
     def _judged(self, spectra: Sequence["Spectrum"], sample: Sample) -> list["Verdict"]:
         from napari_restore.algorithms.blur_classifier.verdicts import stored_arrays, verdicts
 
-        found = verdicts(spectra, stored_arrays(self.weights))
-        if min(sample.shape[1:]) >= _LEAST_SIDE:
-            return found
+        is_tiny = min(sample.shape[1:]) < _LEAST_SIDE
         certain = np.eye(len(self.label_names), dtype=np.float32)[UNDETERMINED]
-        return [replace(verdict, chances=certain) for verdict in found]
+        found = zip(spectra, verdicts(spectra, stored_arrays(self.weights)), strict=True)
+        return [
+            replace(verdict, chances=certain) if is_tiny or spectrum.is_flat else verdict
+            for spectrum, verdict in found
+        ]
 
     def _at_best_scale(self, whole: "Spectrum", sample: Sample, task: Task) -> "Verdict":
         """Judge the plane, and again at halving sizes while a wider blur may be showing."""

@@ -16,6 +16,11 @@ _STEP = 64
 # White noise of this variance is added, so that noiseless floats look like 10-bit data.
 _LEAST_POWER = 3e-4**2
 
+FREQUENCY = np.hypot.outer(fft.fftfreq(SIDE), fft.rfftfreq(SIDE)).astype(np.float32)
+"""The cycles per pixel at each place of a spectrum."""
+_LOW_BAND, _HIGH_BAND = (FREQUENCY > 0.015) & (FREQUENCY < 0.09), FREQUENCY > 0.3
+_FLAT_RATIO = 1.5  # white noise gives 1.0 ± 0.1 in a single window
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -35,7 +40,12 @@ class Spectrum:
     @property
     def logarithm(self) -> Pixels:
         """The logarithm of the mean amplitude."""
-        return np.log(self.power / np.float32(max(self.windows, 1)) + np.float32(_LEAST_POWER)) / 2
+        return np.asarray(np.log(self.power / self.windows + _LEAST_POWER) / 2, np.float32)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has no more power at low frequencies than white noise would have."""
+        return bool(self.power[_LOW_BAND].mean() <= _FLAT_RATIO * self.power[_HIGH_BAND].mean())
 
 
 def spectrum_of(plane: Pixels) -> Spectrum:
@@ -48,7 +58,8 @@ def spectrum_of(plane: Pixels) -> Spectrum:
     windows -= (windows.reshape(len(windows), -1) @ (taper.ravel() / taper.sum()))[:, None, None]
     windows *= taper
     power = np.square(np.abs(fft.rfft2(windows, (SIDE, SIDE)))).sum(axis=0)
-    return Spectrum(power, windows.size / SIDE**2)
+    share = taper.size / SIDE**2
+    return Spectrum(power * np.float32(share), len(windows) * share)
 
 
 def _window_starts(length: int) -> list[int]:
