@@ -22,7 +22,7 @@ _WIDTHS = (64, 32, 32, 16)
 _BATCHES = ((192, 16), (256, 10), (320, 7), (384, 6), (384, 6), (448, 5))
 _STAGE_WEIGHTS = (0.2, 0.3, 0.3, 0.2)
 _BLUR_WEIGHT = 0.5  # the paper's β
-_FROZEN_NORMS_FROM = 0.75
+_FROZEN_NORMS_FROM = 0.2
 _GAINS = (1.0, 1.5, 2.0, 3.0)
 
 
@@ -47,7 +47,7 @@ class BlurMapCourse(Course):
         self._training, self._validation = sources.load(settings, task)
 
     def loss(self, rng: Generator, done: float) -> Tensor:
-        # Batches are small and unlike, so the network ends on the statistics that it will run with.
+        # The statistics of small, unlike batches would hide how much fine detail an image has.
         self.network.train(self._is_fresh and done < _FROZEN_NORMS_FROM)
         side, count = one_of(_BATCHES, rng)
         images = np.empty((count, 3, side, side), np.float32)

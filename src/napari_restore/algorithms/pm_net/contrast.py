@@ -5,8 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 CELL = 4
-_WINDOW = 9  # in cells
-_LEAST_RATIO = 3.0  # of contrast to noise, as variances. White noise gives 1.0 ± 0.2.
+_LEAST_RATIO = 3.0  # of contrast to noise, as variances. White noise gives 1.0 ± 0.3.
 _LEAST_CONTRAST = 0.004**2  # about one level in 255
 
 
@@ -25,11 +24,13 @@ def contrast_planes(image: Tensor) -> Tensor:
     # Of a cell's Haar coefficients the diagonal holds least of the scene, and as much of the noise.
     means, noise = a + b + c + d, (a - b - c + d).square()
     fine = ((a + b - c - d).square() + (a - b + c - d).square()) / 2
-    coarse = (means - _local_mean(means)).square()
-    excess = _local_mean(coarse - _LEAST_RATIO * noise) - _LEAST_CONTRAST
+    coarse = (means - _local_mean(means, 9)).square()
+    excess = _local_mean(coarse - _LEAST_RATIO * noise, 7) - _LEAST_CONTRAST
     return torch.cat([excess, fine - noise, coarse - noise], 1)
 
 
-def _local_mean(maps: Tensor) -> Tensor:
-    padded = functional.pad(maps, (_WINDOW // 2,) * 4, "replicate")
-    return functional.avg_pool2d(functional.avg_pool2d(padded, (_WINDOW, 1), 1), (1, _WINDOW), 1)
+def _local_mean(maps: Tensor, side: int) -> Tensor:
+    """Average over a square of cells, as far as the image goes."""
+    both = functional.pad(torch.cat([maps, torch.ones_like(maps)]), (side // 2,) * 4)
+    sums, counts = functional.avg_pool2d(functional.avg_pool2d(both, (side, 1), 1), (1, side), 1)
+    return (sums / counts)[None]

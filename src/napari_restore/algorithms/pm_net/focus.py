@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from napari_restore.contract import Row
 
-_RIVAL_SHARE = 0.5  # of the largest sharp area, for a plane to compete for the best focus
+_RIVAL_SHARE = 0.5  # of the largest area, for a plane to compete for the best focus
 _BAD_SHARE = 0.5  # of the best plane's sharp fraction
 _LEAST_SHARP_FRACTION = 0.1
 
@@ -39,13 +39,20 @@ class Totals(NamedTuple):
         return (max(self.fine, 0) / self.coarse) ** 0.5 if self.coarse > 0 else 0.0
 
 
+def _best(planes: list[Totals]) -> Totals | None:
+    """Near the focus several planes are wholly sharp, and only their detail tells them apart."""
+    sharp, judged = max(p.sharp for p in planes), max(p.judged for p in planes)
+    if sharp > _LEAST_SHARP_FRACTION * judged:
+        rivals = [plane for plane in planes if plane.sharp > _RIVAL_SHARE * sharp]
+    else:
+        rivals = [plane for plane in planes if plane.judged > _RIVAL_SHARE * judged]
+    return max(rivals, key=lambda plane: plane.fine_detail, default=None)
+
+
 def focus_rows(tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
     """Return a row for each plane's `Totals`."""
     planes = [Totals(*tally.tolist()) for tally in tallies]
-    # Near the focus several planes are wholly sharp, and only their detail tells them apart.
-    least_area = _RIVAL_SHARE * max(plane.sharp for plane in planes)
-    rivals = [plane for plane in planes if plane.judged and plane.sharp >= least_area]
-    best = max(rivals, key=lambda plane: plane.fine_detail, default=None)
+    best = _best(planes)
     least_fraction = max(_BAD_SHARE * best.sharp_fraction if best else 0, _LEAST_SHARP_FRACTION)
     return [
         {
