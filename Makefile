@@ -26,7 +26,9 @@ lint: .venv/.has-dev
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate napari.yaml --imports
 
+# blur-detector asks for opencv-python, whose own Qt would clash with napari's.
 bench: .venv/.has-bench
+	$(BIN)/python -m pip install --quiet --no-deps blur-detector==0.0.6
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
 screenshots: .venv/.has-dev
