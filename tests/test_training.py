@@ -148,7 +148,7 @@ def test_examples_are_finite_and_of_every_kind(settings, rng):
     folders = (settings.masked / "image",)
     more = dataclasses.replace(settings, photographs=folders, micrographs=folders)
     pictures, _ = sources.load(more, Task())
-    maps = [partial_blur.example(pictures, 64, rng) for _ in range(150)]
+    maps = [partial_blur.example(pictures, 64, rng, subtle=True) for _ in range(150)]
     assert all(np.isfinite(part).all() for example in maps for part in example)
     assert {0, 1} < {example.mask.mean() for example in maps}
     planes, truths = zip(*(uniform_blur.example(pictures, rng) for _ in range(150)), strict=True)

@@ -22,7 +22,7 @@ _WIDTHS = (64, 32, 32, 16)
 _BATCHES = ((192, 16), (256, 10), (320, 7), (384, 6), (384, 6), (448, 5))
 _STAGE_WEIGHTS = (0.2, 0.3, 0.3, 0.2)
 _BLUR_WEIGHT = 0.5  # the paper's β
-_FROZEN_NORMS_FROM = 0.2
+_FROZEN_NORMS_FROM, _SUBTLE_EXAMPLES_FROM = 0.2, 0.4
 _GAINS = (1.0, 1.5, 2.0, 3.0)
 
 
@@ -30,6 +30,7 @@ class BlurMapCourse(Course):
     """PM-Net, on real masks and simulated partial blur."""
 
     network: Network
+    decay = 2  # small batches are noisy, so most steps need a low rate
 
     def __init__(self, settings: TrainingSettings, task: Task) -> None:
         self._device, self._is_fresh = chosen_device(settings.device), settings.start != "shipped"
@@ -49,11 +50,11 @@ class BlurMapCourse(Course):
     def loss(self, rng: Generator, done: float) -> Tensor:
         # The statistics of small, unlike batches would hide how much fine detail an image has.
         self.network.train(self._is_fresh and done < _FROZEN_NORMS_FROM)
-        side, count = one_of(_BATCHES, rng)
+        (side, count), subtle = one_of(_BATCHES, rng), done >= _SUBTLE_EXAMPLES_FROM
         images = np.empty((count, 3, side, side), np.float32)
         targets = np.empty((count, 2, side, side), np.float32)
         for n in range(count):
-            images[n], targets[n, 0], targets[n, 1] = example(self._training, side, rng)
+            images[n], targets[n, 0], targets[n, 1] = example(self._training, side, rng, subtle)
         with torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device)):
             fused, sides = self.network(torch.from_numpy(images).to(self._device))
         return pyramid_loss(fused, sides, torch.from_numpy(targets).to(self._device))

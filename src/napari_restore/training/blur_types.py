@@ -19,10 +19,11 @@ from napari_restore.numerics.devices import chosen_device
 from napari_restore.training import sources
 from napari_restore.training.loop import Course
 from napari_restore.training.settings import TrainingSettings
-from napari_restore.training.uniform_blur import example
+from napari_restore.training.uniform_blur import example, widefield_example
 
 _WIDTH = 72
 _BATCH = 128
+_WIDEFIELD_STEP = 6
 _VALIDATION_SHARE = 0.05
 _MOST_FOR_RANGES = 4000
 _TEMPERATURES = np.geomspace(0.5, 4, 43).tolist()
@@ -101,7 +102,8 @@ def pools(settings: TrainingSettings, task: Task) -> tuple[Pool, Pool]:
 
 def _pool(pictures: sources.Sources, numbers: range, seed: int, task: Task) -> Pool:
     def row(number: int, _: Task) -> tuple[np.ndarray, ...]:
-        plane, truth = example(pictures, np.random.default_rng([seed, number, 2]))
+        make = example if number % _WIDEFIELD_STEP else widefield_example
+        plane, truth = make(pictures, np.random.default_rng([seed, number, 2]))
         overall, directional = features([spectrum_of(plane)])
         return overall[0], directional[0].astype(np.float16), np.array(truth, np.float32)
 

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics import blurs, degradations
-from napari_restore.training.chance import log_uniform
+from napari_restore.training.chance import log_uniform, smooth_field
 
 _GAUSSIAN_LIMIT = 30  # photons at full scale, above which a normal draw stands in for Poisson's
 
@@ -33,6 +33,20 @@ def softened(image: Pixels, sigma: float) -> Pixels:
     """Return an image as a lens in focus shows it, with a spot of `sigma` pixels."""
     result: Pixels = gaussian_filter(image, sigma, axes=(-2, -1), truncate=3.5)
     return result
+
+
+def in_widefield(specimen: Pixels, airy_radius: float, rng: Generator) -> Pixels:
+    """Return a specimen in focus in a finely sampling microscope: smooth, hazy and band-limited."""
+    shape = specimen.shape[1:]
+    if rng.random() < 0.6:  # inside glowing cells of uneven thickness
+        cells = np.logaddexp(0, 4 * smooth_field(shape, rng.uniform(80, 250), rng) + 2)
+        clouds = np.exp(smooth_field(shape, rng.uniform(10, 40), rng) * rng.uniform(0.02, 0.2))
+        specimen = cells * clouds * (specimen + specimen.std() * log_uniform(0.3, 10, rng))
+    spot = blurs.pupil(airy_radius, airy_radius * rng.uniform(0, 0.5))
+    haze = blurs.gaussian(airy_radius * rng.uniform(1.2, 2))
+    kernel = np.pad(spot, (len(haze) - len(spot)) // 2) + log_uniform(0.05, 2, rng) * haze
+    image = degradations.blurred(specimen, kernel)
+    return image / np.float32(max(image.max(), 1e-6))
 
 
 def grey(image: Pixels) -> Pixels:

@@ -16,7 +16,7 @@ from napari_restore.contract import Task
 from napari_restore.params import RestoreError
 from napari_restore.training.settings import TrainingSettings
 
-_WARM_UP = 0.03
+_WARM_UP, _FALLING_SHARE = 0.03, 0.7
 _CHECKPOINT_SECONDS = 60
 
 
@@ -29,13 +29,14 @@ class Course(ABC):
         The network, on its device.
     architecture
         The JSON values that the network is built from.
-    rate
-        The highest learning rate.
+    rate, decay
+        The highest learning rate, and the power of the curve along which it falls to zero.
     """
 
     network: nn.Module
     architecture: dict[str, Any]
     rate: float
+    decay = 1
 
     @abstractmethod
     def loss(self, rng: Generator, done: float) -> Tensor:
@@ -71,8 +72,9 @@ def follow(model: str, course: Course, settings: TrainingSettings, task: Task) -
             if max(done, time_used) >= 1:
                 return position
             task.report(max(done, time_used))
+            falling = ((1 - done) / _FALLING_SHARE) ** course.decay
             for group in optimiser.param_groups:
-                group["lr"] = course.rate * min(0.05 + done / _WARM_UP, 1, (1 - done) / 0.7)
+                group["lr"] = course.rate * min(0.05 + done / _WARM_UP, 1, falling)
             # A generator for each step leaves no random state for the checkpoint to hold.
             loss = course.loss(np.random.default_rng([settings.seed, position.steps]), done)
             optimiser.zero_grad()

@@ -23,8 +23,8 @@ class Example(NamedTuple):
     weight: Pixels
 
 
-def example(sources: Sources, side: int, rng: Generator) -> Example:
-    """Return a square example of a random kind."""
+def example(sources: Sources, side: int, rng: Generator, subtle: bool) -> Example:
+    """Return a square example of a random kind. The `subtle` kinds are smooth even in focus."""
     shares = {
         _real: 0.55 * bool(sources.masked),
         _real_with_more_blur: 0.09 * bool(sources.masked),
@@ -32,6 +32,7 @@ def example(sources: Sources, side: int, rng: Generator) -> Example:
         _micrograph: 0.09 * bool(sources.micrographs),
         _specimen: 0.15,
         _nothing: 0.01,
+        _widefield: 0.08 * subtle,
     }
     chances = np.array(list(shares.values()))
     return list(shares)[rng.choice(len(shares), p=chances / chances.sum())](sources, side, rng)
@@ -104,7 +105,15 @@ def _specimen(sources: Sources, side: int, rng: Generator) -> Example:
     return _with_microscope_blur(imaging.softened(image, spot), max(3 * spot, 3), rng)
 
 
-def _with_microscope_blur(sharp: Pixels, least_radius: float, rng: Generator) -> Example:
+def _widefield(sources: Sources, side: int, rng: Generator) -> Example:
+    image, airy_radius = view(one_of(sources.specimens, rng), side, 1, rng), rng.uniform(2.5, 6)
+    sharp = imaging.in_widefield(imaging.grey(image), airy_radius, rng)
+    return _with_microscope_blur(sharp, max(0.85 * airy_radius, 3), rng, most_noise=0.06)
+
+
+def _with_microscope_blur(
+    sharp: Pixels, least_radius: float, rng: Generator, most_noise: float = 0.25
+) -> Example:
     mask, radius = region(sharp.shape[-1], rng), log_uniform(least_radius, 18, rng)
     if rng.random() < 0.15:
         kernel = imaging.motion_kernel(2.8 * radius, rng)
@@ -116,7 +125,7 @@ def _with_microscope_blur(sharp: Pixels, least_radius: float, rng: Generator) ->
         image = image + mask * with_gaussian_noise(np.zeros_like(image), own_noise, rng)
     image = _stretched(image)
     if rng.random() < 0.9:
-        image = _stretched(imaging.detected(image, log_uniform(0.004, 0.25, rng), rng))
+        image = _stretched(imaging.detected(image, log_uniform(0.004, most_noise, rng), rng))
     if rng.random() < 0.4:  # something brighter lies elsewhere in the plane
         gain, is_dark = log_uniform(0.2, 1.2, rng), np.median(image[:, ::8, ::8]) < 0.3
         image = gain * image + (0 if is_dark else (1 - gain) * rng.random())

@@ -12,6 +12,7 @@ from napari_restore.algorithms.blur_classifier.method import (
     DEFOCUS,
     JOINT,
     MOTION,
+    SHARP,
     UNDETERMINED,
 )
 from napari_restore.contract import Pixels
@@ -50,6 +51,17 @@ def example(sources: Sources, rng: Generator) -> tuple[Pixels, Truth]:
     kernel, truth = _blur(label, 3.2 if is_photograph else 5, rng)
     make = _photograph if is_photograph else _micrograph
     return make(sources, side, kernel, rng)[0], truth
+
+
+def widefield_example(sources: Sources, rng: Generator) -> tuple[Pixels, Truth]:
+    """Return an `example` from a microscope whose band limit could pass for a disc's first zero."""
+    side = one_of(_SIDES[2:], rng)
+    label = one_of([SHARP, SHARP, MOTION, MOTION, DEFOCUS, JOINT], rng)
+    kernel, truth = _blur(label, 7, rng)
+    image = imaging.grey(view(one_of(sources.specimens, rng), side + len(kernel) - 1, 1, rng))
+    image = imaging.in_widefield(image, rng.uniform(2.5, 6), rng)
+    image = degradations.with_gaussian_noise(image, log_uniform(0.001, 0.02, rng), rng)
+    return _recorded(_convolved(image, kernel), rng)[0], truth
 
 
 def _blur(label: int, least_gaussian_radius: float, rng: Generator) -> tuple[Pixels, Truth]:

@@ -33,4 +33,4 @@ def _local_mean(maps: Tensor, side: int) -> Tensor:
     """Average over a square of cells, as far as the image goes."""
     both = functional.pad(torch.cat([maps, torch.ones_like(maps)]), (side // 2,) * 4)
     sums, counts = functional.avg_pool2d(functional.avg_pool2d(both, (side, 1), 1), (1, side), 1)
-    return (sums / counts)[None]
+    return torch.div(sums, counts)[None]
