@@ -61,15 +61,15 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def _plane(path: Path) -> NDArray[np.generic]:
-    pixels, header = io.read(path)
-    if header.axes == "SYX":
-        pixels = np.moveaxis(pixels, 0, -1)
-    if header.axes not in ("YX", "YXS", "SYX") or min(pixels.shape[:2]) < _SMALLEST_SIDE:
+    stored, header = io.read(path)
+    sides = [n for letter, n in zip(header.axes, header.shape, strict=True) if letter != "S"]
+    if header.axes not in ("YX", "YXS", "SYX") or min(sides) < _SMALLEST_SIDE:
         raise RestoreError(
             f"{path} has axes {header.axes} and shape {header.shape}; train on single planes, "
             f"grey or RGB, of at least {_SMALLEST_SIDE} pixels a side."
         )
-    return pixels
+    pixels = np.asarray(stored[...])
+    return np.moveaxis(pixels, 0, -1) if header.axes == "SYX" else pixels
 
 
 def split(items: Sequence[ItemT]) -> tuple[list[ItemT], list[ItemT]]:
