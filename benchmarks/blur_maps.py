@@ -52,14 +52,19 @@ def partial_blur(data: Path) -> list[Row]:
     rows = []
     for kind, (source, kernel) in kinds.items():
         for noise in (0.01, 0.05):
-            cases = []
+            cases, judged = [], []
             for n, image in enumerate(images[source] * 2):
                 mask = _region(image.shape, n < len(images[source]), rng)
                 seen = np.where(mask, degradations.blurred(image, kernel()), image)
                 seen = degradations.quantised(degradations.with_gaussian_noise(seen, noise, rng), 8)
-                cases.append((_run(seen).image, mask))
+                result = _run(seen)
+                cases.append((result.image, mask))
+                judged.append((result.image[result.labels > 0], mask[result.labels > 0]))
             rows.append(
-                {"images": source, "blur": kind, "noise %": round(100 * noise)} | scores(cases)
+                {"images": source, "blur": kind, "noise %": round(100 * noise)}
+                | scores(cases)
+                | {"F1, halves only": scores(cases[: len(cases) // 2])["F1"]}
+                | {"F1 where not empty": scores(judged)["F1"]}
             )
     return rows
 

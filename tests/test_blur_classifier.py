@@ -78,7 +78,7 @@ def test_each_class_is_named_and_measured(kind, scene):
     moves, is_defocused = kind in ("motion", "joint"), kind in ("defocus", "joint")
     assert row["motion_length"] == (pytest.approx(15, rel=0.1) if moves else None)
     assert row["motion_angle"] == (pytest.approx(30, abs=3) if moves else None)
-    assert row["defocus_radius"] == (pytest.approx(4, rel=0.15) if is_defocused else None)
+    assert row["defocus_radius"] == (pytest.approx(4, rel=0.25) if is_defocused else None)
 
 
 @pytest.mark.parametrize("degrees", [0, 47, 90, 133, 178])

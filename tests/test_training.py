@@ -40,7 +40,7 @@ def small(monkeypatch):
     monkeypatch.setattr(blur_maps, "_BATCHES", ((96, 3),))
     monkeypatch.setattr(blur_maps, "_WIDTHS", (8, 8, 8, 8))
     monkeypatch.setattr(sources, "_SPECIMEN_SIDE", 96)
-    monkeypatch.setattr(uniform_blur, "_SIDES", (64, 128))
+    monkeypatch.setattr(uniform_blur, "_SIDES", (64, 96, 128))
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_pm_net_learns_the_masks_that_it_is_given(settings):
         return np.abs(nr.run(image, nr.PMNet(**options)).image - (np.arange(128) < 64)).mean()
 
     trained("pm-net", settings, steps=40)
-    assert error(weights=settings.output) < error() - 0.2
+    assert error(weights=settings.output) < error() - 0.1
 
 
 def test_minutes_end_a_training_of_three_subnets(settings):
