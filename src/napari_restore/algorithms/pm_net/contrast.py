@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-CELL = 4
+CELL, BLOCK = 4, 64
+_LEAST_STRUCTURE = 0.002  # of the area; one bead gives more, and noise less
 _LEAST_RATIO = 3.0  # of contrast to noise, as variances. White noise gives 1.0 ± 0.3.
 _LEAST_CONTRAST = 0.004**2  # about one level in 255
 
@@ -27,6 +28,12 @@ def contrast_planes(image: Tensor) -> Tensor:
     coarse = (means - _local_mean(means, 9)).square()
     excess = _local_mean(coarse - _LEAST_RATIO * noise, 7) - _LEAST_CONTRAST
     return torch.cat([excess, fine - noise, coarse - noise], 1)
+
+
+def far_from_structure(contrast: Tensor) -> Tensor:
+    """Return 1 for each block that has next to no structure within about 300 pixels, else 0."""
+    shares = functional.avg_pool2d((contrast[:, :1] > 0).float(), BLOCK // CELL, ceil_mode=True)
+    return (_local_mean(shares, 9) < _LEAST_STRUCTURE).float()
 
 
 def _local_mean(maps: Tensor, side: int) -> Tensor:

@@ -56,15 +56,23 @@ class PMNet(Map["Network"]):
         """Return the probability of blur, then the three planes of `contrast_planes`."""
         import torch
 
-        from napari_restore.algorithms.pm_net.contrast import CELL, contrast_planes
+        from napari_restore.algorithms.pm_net.contrast import (
+            BLOCK,
+            CELL,
+            contrast_planes,
+            far_from_structure,
+        )
         from napari_restore.algorithms.pm_net.network import enlarged
         from napari_restore.numerics.devices import computing
 
         with computing(task):
             image = torch.from_numpy(tile[None]).to(fit.gain.device)
-            contrast = enlarged(contrast_planes(image), CELL, image)
+            contrast = contrast_planes(image)
             task.report(0.1)
-            return torch.cat([fit.probability(image), contrast], 1)[0].cpu().numpy()
+            # With nothing in sight the network only guesses, and noise must not pass for sharpness.
+            least = enlarged(far_from_structure(contrast), BLOCK, image)
+            probability = torch.maximum(fit.probability(image), least)
+            return torch.cat([probability, enlarged(contrast, CELL, image)], 1)[0].cpu().numpy()
 
     def labels(self, restored: Pixels, fit: "Network") -> Labels:
         probability, structure = restored[:2]
