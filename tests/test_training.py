@@ -98,12 +98,13 @@ def test_fine_tuned_weights_are_near_the_shipped_ones_and_run(model, settings, p
 
 
 def test_pm_net_learns_the_masks_that_it_is_given(settings):
-    def error(**options):
+    def log_loss(**options):
         image = tifffile.imread(settings.masked / "image" / "1.tif")  # the one held back
-        return np.abs(nr.run(image, nr.PMNet(**options)).image - (np.arange(128) < 64)).mean()
+        blur = nr.run(image, nr.PMNet(**options)).image
+        return -np.log(np.where(np.arange(128) < 64, blur, 1 - blur) + 1e-7).mean()
 
     trained("pm-net", settings, steps=40)
-    assert error(weights=settings.output) < error() - 0.1
+    assert log_loss(weights=settings.output) < 0.7 * log_loss()
 
 
 def test_minutes_end_a_training_of_three_subnets(settings):
