@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics import blurs, degradations
-from napari_restore.training.chance import log_uniform
+from napari_restore.training.chance import log_uniform, smooth_field
 
 _GAUSSIAN_LIMIT = 30  # photons at full scale, above which a normal draw stands in for Poisson's
 
@@ -35,6 +35,20 @@ def softened(image: Pixels, sigma: float) -> Pixels:
     return result
 
 
+def in_widefield(specimen: Pixels, airy_radius: float, rng: Generator) -> Pixels:
+    """Return a specimen in focus in a finely sampling microscope: smooth, hazy and band-limited."""
+    shape = specimen.shape[1:]
+    if rng.random() < 0.6:  # inside glowing cells of uneven thickness
+        cells = np.logaddexp(0, 4 * smooth_field(shape, rng.uniform(80, 250), rng) + 2)
+        clouds = np.exp(smooth_field(shape, rng.uniform(10, 40), rng) * rng.uniform(0.02, 0.2))
+        specimen = cells * clouds * (specimen + specimen.std() * log_uniform(0.3, 10, rng))
+    spot = blurs.pupil(airy_radius, airy_radius * rng.uniform(0, 0.5))
+    haze = blurs.gaussian(airy_radius * rng.uniform(1.2, 2))
+    kernel = np.pad(spot, (len(haze) - len(spot)) // 2) + log_uniform(0.05, 2, rng) * haze
+    image = degradations.blurred(specimen, kernel)
+    return image / np.float32(max(image.max(), 1e-6))
+
+
 def grey(image: Pixels) -> Pixels:
     """Return the mean of the colours, keeping their axis."""
     mean: Pixels = image.mean(axis=0, keepdims=True)
@@ -55,9 +69,11 @@ def detected(image: Pixels, noise: float, rng: Generator) -> Pixels:
     photons, dark = noise**-2, log_uniform(0.005, 1, rng)
     light = np.maximum(image, 0)
     if photons < _GAUSSIAN_LIMIT:
-        image = degradations.with_photon_noise(light + dark / 4, photons, rng) - dark / 4
+        background = np.float32(dark / 4)
+        image = degradations.with_photon_noise(light + background, photons, rng) - background
     else:
-        image = image + noise * np.sqrt((light + dark) / (1 + dark)) * _grain(image.shape, rng)
+        sigma = np.asarray(noise * np.sqrt((light + dark) / (1 + dark)), np.float32)
+        image = image + sigma * _grain(image.shape, rng)
     if rng.random() < 0.1:  # hot pixels
         places = rng.integers(0, image.size, int(log_uniform(1, 40, rng)))
         image.flat[places] += rng.uniform(0.1, 1.5, len(places))
