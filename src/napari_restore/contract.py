@@ -286,6 +286,13 @@ class Filter(Method, Generic[FitT]):
         """The region outside of which pixels stay as they are, if there is one."""
         return None
 
+    def degraded(self, tile: Pixels, fit: FitT) -> Pixels:
+        """Return a tile with the fault that the method undoes.
+
+        `apply` sees this beyond `confined_to`, where pixels without the fault would upset it.
+        """
+        return tile
+
     def labels(self, restored: Pixels, fit: FitT) -> Labels:
         """Return a label for each pixel of a restored tile, without the colour axis."""
         raise NotImplementedError

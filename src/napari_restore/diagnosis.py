@@ -90,8 +90,6 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
 
     A Z stack is left out: what is blurred in one of its planes is sharp in another.
     """
-    from scipy import ndimage
-
     grey = given.layout.without_samples()
     if grey.length("Z") > 1 or math.prod(grey.shape) > _MOST_MAPPED:
         return None
@@ -106,9 +104,8 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
     confirmed = mapped & np.isin(np.asarray(classes), [named.index(name) for name in BLUR_TYPES])
     if confirmed.sum() <= _LEAST_CONFIRMED * mapped.sum():
         return None
-    # What hangs together with a confirmed tile belongs to it, up to the map's finer border.
-    pieces, _ = ndimage.label(mapped)
-    kept = np.isin(pieces, np.unique(pieces[confirmed]))
+    # The map follows objects across a border of blur; the classifier's tiles do not.
+    kept = mapped & (classes != named.index("sharp"))
     return Region(outcome.labels == _SHARP, grey.axes), Region(kept, grey.axes)
 
 

@@ -31,8 +31,8 @@ def account(recipe: dict[str, Any], rows: Sequence[dict[str, Any]] = ()) -> list
         if assumed := step.get("assumed_axes"):
             lines.append(f"axes: taken as {assumed}")
         lines += describe(step)
-    if len(rows) == 1 and not lines:
-        return describe({"looped_axes": "", "estimates": [_measures(rows[0])]})
+    if len(rows) == 1 and not rows[0].keys() & recipe["steps"][-1]["estimates"][0].keys():
+        return lines + describe({"looped_axes": "", "estimates": [_measures(rows[0])]})
     for name in rows[0] if len(rows) > 1 else ():
         if isinstance(rows[0][name], bool):
             places = [place(row) for row in rows if row[name]]

@@ -28,6 +28,9 @@ def piece(
 ) -> Piece:
     """Apply a fitted method to one tile."""
     pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
+    region = None if method.confined_to is None else source.mask(method.confined_to)
+    if region is not None:
+        pixels = np.where(region[tile.padded], pixels, method.degraded(pixels, fit))
     restored = workers.call(method.apply, task, pixels, fit)
     if not np.isfinite(restored[core]).all():
         raise RestoreError(
@@ -42,8 +45,8 @@ def piece(
             values = np.where(measured, restored[core][:1], np.nan)
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
-    if method.confined_to is not None:
-        change *= _confinement(source.mask(method.confined_to), tile)
+    if region is not None:
+        change *= _confinement(region, tile)
     return Piece(source.changed(tile.core, change), labels)
 
 

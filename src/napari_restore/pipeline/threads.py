@@ -1,6 +1,7 @@
 """The threads and the progress of a whole run."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,24 @@ _MOST_THREADS = 32  # each may hold a tile, so this bounds memory on large serve
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _brief_spinning() -> Iterator[None]:
+    """Have torch's threads sleep soon while they wait, if this run is the one that loads torch.
+
+    With its default, one other busy process made a network 17 times slower.
+    """
+    is_ours = "torch" not in sys.modules and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {
+        *os.environ
+    }
+    if is_ours:
+        os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop("GOMP_SPINCOUNT", None)
 
 
 @contextmanager
@@ -39,7 +58,11 @@ def running(progress: Callable[[float], None] | None, threads: int | None) -> It
                 progress(furthest)
 
     # Idle BLAS threads spin, and would take the cores from ours.
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads, "napari-restore") as pool:
+    with (
+        _blas().limit(limits=1),
+        _brief_spinning(),
+        ThreadPoolExecutor(threads, "napari-restore") as pool,
+    ):
         try:
             report(0)
             yield Task(report, pool if threads > 1 else None, threads)

@@ -148,6 +148,11 @@ class BlindDeblur(Filter[Blur]):
         apart = len(fit.leading) + 2 - len(one.tile)
         return replace(one, halo=(0,) * apart + one.halo, tile=(1,) * apart + one.tile)
 
+    def degraded(self, tile: Pixels, fit: Blur) -> Pixels:
+        from napari_restore.numerics.degradations import blurred
+
+        return blurred(tile, fit.planar.kernel) if fit.planar else tile
+
     def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
         def restore(part: Pixels, task: Task) -> Pixels:
             if fit.volume is not None:

@@ -13,13 +13,13 @@ from napari_restore.contract import Findings, Footprint, Labels, Map, Pixels, Ro
 from napari_restore.params import Advanced, Range
 
 if TYPE_CHECKING:
-    from napari_restore.algorithms.pm_net.network import Network
+    from napari_restore.numerics.devices import Device
 
 _TILE = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
-class PMNet(Map["Network"]):
+class PMNet(Map["Device"]):
     """Map where an image is blurred, and find the best-focused plane of a stack.
 
     Parameters
@@ -40,19 +40,22 @@ class PMNet(Map["Network"]):
     weights: Annotated[Weights | None, Advanced()] = None
     device: Annotated[Literal["auto", "cpu", "cuda", "mps"], Advanced()] = "auto"
 
-    def fit(self, sample: Sample, task: Task) -> "Network":
+    def fit(self, sample: Sample, task: Task) -> "Device":
+        from napari_restore.numerics.devices import Device
+
+        return Device(self.device)
+
+    def findings(self, fit: "Device", sample: Sample) -> Findings:
+        return Findings({"device": str(fit)})
+
+    def footprint(self, fit: "Device") -> Footprint:
         from napari_restore.algorithms.pm_net.loading import running_network
         from napari_restore.numerics.devices import chosen_device
 
-        return running_network(self.weights, chosen_device(self.device))
+        network = running_network(self.weights, chosen_device("cpu"))
+        return Footprint(halo=(network.reach,) * 2, tile=(_TILE,) * 2, align=network.grid)
 
-    def findings(self, fit: "Network", sample: Sample) -> Findings:
-        return Findings({})
-
-    def footprint(self, fit: "Network") -> Footprint:
-        return Footprint(halo=(fit.reach,) * 2, tile=(_TILE,) * 2, align=fit.grid)
-
-    def apply(self, tile: Pixels, fit: "Network", task: Task) -> Pixels:
+    def apply(self, tile: Pixels, fit: "Device", task: Task) -> Pixels:
         """Return the probability of blur, then the three planes of `contrast_planes`."""
         import torch
 
@@ -62,19 +65,23 @@ class PMNet(Map["Network"]):
             contrast_planes,
             far_from_structure,
         )
+        from napari_restore.algorithms.pm_net.loading import running_network
         from napari_restore.algorithms.pm_net.network import enlarged
-        from napari_restore.numerics.devices import computing
 
-        with computing(task):
-            image = torch.from_numpy(tile[None]).to(fit.gain.device)
+        def mapped(device: torch.device) -> Pixels:
+            image = torch.from_numpy(tile[None]).to(device)
             contrast = contrast_planes(image)
             task.report(0.1)
             # With nothing in sight the network only guesses, and noise must not pass for sharpness.
             least = enlarged(far_from_structure(contrast), BLOCK, image)
-            probability = torch.maximum(fit.probability(image), least)
+            probability = torch.maximum(
+                running_network(self.weights, device).probability(image), least
+            )
             return torch.cat([probability, enlarged(contrast, CELL, image)], 1)[0].cpu().numpy()
 
-    def labels(self, restored: Pixels, fit: "Network") -> Labels:
+        return fit.run(mapped, task)
+
+    def labels(self, restored: Pixels, fit: "Device") -> Labels:
         probability, structure = restored[:2]
         labels: Labels = (structure > 0) * (np.uint8(1) + (probability > self.threshold))
         return labels
