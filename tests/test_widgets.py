@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
+from qtpy.QtWidgets import QCheckBox
 
 import napari_restore as nr
 from napari_restore.auto import METHODS
@@ -229,3 +230,20 @@ def test_chosen_roles_survive_a_rename_and_pass_to_the_result(viewer, dock, fini
     layer.axis_labels = ("time", "y", "x")
     finish(widget)
     assert widget.axes.value == "TYX"
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_every_widget_fits_the_window_with_run_in_view(viewer, qtbot, theme):
+    viewer.theme = theme
+    viewer.window.set_geometry(0, 0, 1400, 900)
+    viewer.add_image(np.zeros((2, 2, 3, 20, 20)), name="a long name " * 8)
+    for item in MANIFEST.menus[f"{PLUGIN}/restore"]:
+        dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, WIDGET_NAMES[item.command])
+        for box in widget.native.findChildren(QCheckBox):
+            box.setChecked(box.isChecked() or box.text() == "advanced")
+        qtbot.wait(50)
+        assert viewer.window.geometry()[2:] == (1400, 900), item.command
+        assert dock.width() < 520, item.command
+        button = widget.run_button.native
+        assert button.visibleRegion().boundingRect() == button.rect(), item.command
+        viewer.window.remove_dock_widget(widget.native)
