@@ -10,8 +10,9 @@ from napari_restore.diagnosis import Diagnosis, Symptoms
 from napari_restore.pipeline.advice import Adviser
 from napari_restore.pipeline.execute import Input
 
-# Of the image's range. Good photographs have a fine grain of their own, up to the second value.
-_LEAST_PHOTON_NOISE, _LEAST_NOISE = 0.004, 0.015
+# The noise that is worth removing, as a share of the image's range. Good photographs have a fine
+# grain of their own, while a few bright spots or bones stretch the range of other images.
+_LEAST_NOISE = {"fluorescence": 0.004, "correlated": 0.01, "other": 0.02}
 _BLUR_NAMES = {"motion": "motion", "defocus": "defocus", "joint": "motion and defocus"}
 
 
@@ -51,7 +52,9 @@ class AutoRestore(Adviser):
 
 
 def _is_noisy(image: Symptoms) -> bool:
-    return image.relative_sigma > (_LEAST_PHOTON_NOISE if image.is_photon_noise else _LEAST_NOISE)
+    if image.is_photon_noise and image.is_dark:
+        return image.relative_sigma > _LEAST_NOISE["fluorescence"]
+    return image.relative_sigma > _LEAST_NOISE["correlated" if image.is_correlated else "other"]
 
 
 def _noise(images: list[Symptoms]) -> str:

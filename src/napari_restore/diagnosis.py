@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_restore.algorithms import BlindDeblur, BlurClassifier, PMNet
 from napari_restore.attachments import BLURRED, Region
-from napari_restore.contract import Task
+from napari_restore.contract import Pixels, Task
 from napari_restore.pipeline.axes import Layout, Position
 from napari_restore.pipeline.cluster import Here
 from napari_restore.pipeline.execute import Input, filtered, measured
@@ -18,8 +18,8 @@ BLUR_TYPES = ("motion", "defocus", "joint")
 
 _MOST_CHANNELS, _FRAMES_PER_CHANNEL, _MOST_IMAGES = 6, 3, 6
 _MOST_MAPPED = 2**25  # pixels
-# The share of the judged area that both the sharp and the blurred part must have.
-_LEAST_PART = 0.15
+_SHARP_SHARES = (0.15, 0.75)  # of the judged area, in an image that is partly blurred
+_DARK = 0.3
 _LEAST_CONFIRMED = 0.5
 _TILE = 128
 _SHARP = 1
@@ -35,6 +35,8 @@ class Symptoms:
         The noise, in the user's units and as a share of the image's range.
     is_photon_noise, is_correlated
         Whether it grows with intensity, and whether neighbours share it.
+    is_dark
+        Whether most of the image lies at the dark end of its range.
     blur
         The estimates of blind deblurring.
     """
@@ -43,6 +45,7 @@ class Symptoms:
     relative_sigma: float
     is_photon_noise: bool
     is_correlated: bool
+    is_dark: bool
     blur: dict[str, Any]
 
 
@@ -95,18 +98,19 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
         return None
     outcome = filtered(PMNet(), given, None, Here(), task)
     fractions = np.array([row["sharp_fraction"] for row in outcome.rows])
-    if outcome.labels is None or not np.all(abs(fractions - 0.5) < 0.5 - _LEAST_PART):
+    if outcome.labels is None or not np.all(np.digitize(fractions, _SHARP_SHARES) == 1):
         return None
     # The map takes some smooth things for blurred, so the classifier has to agree.
     classes = measured(BlurClassifier(tile_size=_TILE), given, Here(), task.part(1, 1)).labels
     named = BlurClassifier.label_names
     mapped = outcome.labels == BLURRED
     confirmed = mapped & np.isin(np.asarray(classes), [named.index(name) for name in BLUR_TYPES])
-    if confirmed.sum() <= _LEAST_CONFIRMED * mapped.sum():
+    sharp, is_called_sharp = outcome.labels == _SHARP, classes == named.index("sharp")
+    shares = confirmed.sum() / max(mapped.sum(), 1), np.mean(is_called_sharp[sharp])
+    if min(shares) <= _LEAST_CONFIRMED:
         return None
     # The map follows objects across a border of blur; the classifier's tiles do not.
-    kept = mapped & (classes != named.index("sharp"))
-    return Region(outcome.labels == _SHARP, grey.axes), Region(kept, grey.axes)
+    return Region(sharp, grey.axes), Region(mapped & ~is_called_sharp, grey.axes)
 
 
 def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:
@@ -126,10 +130,15 @@ def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:
                 noise.sigma,
                 any(curve.gain for curve in noise.curves),
                 not noise.is_white,
+                _is_dark(sample.crops()),
                 deblur.findings(fit, sample).estimates,
             )
         )
     return found
+
+
+def _is_dark(crops: list[Pixels]) -> bool:
+    return bool(sum(np.sum(c < _DARK) - np.sum(c >= _DARK) for c in crops) > 0)
 
 
 def _some(layout: Layout) -> list[Position]:
