@@ -48,10 +48,10 @@ def shaken(data: Path, axes: str, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def methods(axes: str) -> Iterator[Any]:
-    """Yield each method with default settings, but for the simulation."""
+    """Yield each engine with default settings. Auto restore only runs others."""
     psf = nr.Optics(microscope="confocal").psf((0.2, 0.06, 0.06)).values if "Z" in axes else KERNEL
     for kind in METHODS:
-        if kind is not nr.Simulate:
+        if kind not in (nr.Simulate, nr.AutoRestore):
             yield kind(psf=psf) if kind is nr.Deconvolve else kind()
 
 
@@ -75,13 +75,17 @@ def commanded(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - start, kibibytes * 1024 / 1e9
 
 
-def _widget(method: Any, image: np.ndarray, axes: str) -> Any:
+def _viewer(image: np.ndarray, axes: str) -> Any:
     from napari.components import ViewerModel
-
-    from napari_restore.gui import widgets
 
     viewer = ViewerModel()
     viewer.add_image(image, rgb="S" in axes, axis_labels=tuple(axes.replace("S", "")))
+    return viewer
+
+
+def _widget(method: Any, viewer: Any) -> Any:
+    from napari_restore.gui import widgets
+
     widget = getattr(widgets, type(method).__name__)(viewer)
     widget.form.show(method)
     return widget
@@ -119,7 +123,7 @@ def front_ends(data: Path) -> list[Row]:
                     tifffile.imwrite(psf, method.psf.values)
                     arguments += ["--psf", psf]
                 python = seconds(partial(nr.run, image, method, axes=axes))
-                widget = seconds(partial(_click, _widget(method, image, axes)))
+                widget = seconds(partial(_click, _widget(method, _viewer(image, axes))))
                 command, peak = commanded(*arguments)
                 row = rows.setdefault(method.title, {"method": method.title})
                 name = f"{axes} {'×'.join(map(str, shape))}"
@@ -158,9 +162,8 @@ def waits(data: Path) -> list[Row]:
     }
     _application()
     image = shaken(data, "YX", (4096, 4096))
-    row["opening a widget"] = max(
-        seconds(partial(_widget, m, image[:64, :64], "YX")) for m in methods("YX")
-    )
+    viewer = _viewer(image[:64, :64], "YX")
+    row["opening a widget"] = max(seconds(partial(_widget, m, viewer)) for m in methods("YX"))
     for kind in (nr.MQDP, nr.LPGPCA):
         previewer, window = Previewer(image), np.s_[1000:1512, 1000:1512]
         previewer.window(kind(), window)

@@ -106,7 +106,7 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
     mapped = outcome.labels == BLURRED
     confirmed = mapped & np.isin(np.asarray(classes), [named.index(name) for name in BLUR_TYPES])
     sharp, is_called_sharp = outcome.labels == _SHARP, classes == named.index("sharp")
-    shares = confirmed.sum() / max(mapped.sum(), 1), np.mean(is_called_sharp[sharp])
+    shares = confirmed.sum() / max(mapped.sum(), 1), np.mean(is_called_sharp, where=sharp)
     if min(shares) <= _LEAST_CONFIRMED:
         return None
     # The map follows objects across a border of blur; the classifier's tiles do not.
@@ -138,7 +138,7 @@ def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:
 
 
 def _is_dark(crops: list[Pixels]) -> bool:
-    return bool(sum(np.sum(c < _DARK) - np.sum(c >= _DARK) for c in crops) > 0)
+    return bool(crops) and bool(np.mean([np.mean(crop < _DARK) for crop in crops]) > 0.5)
 
 
 def _some(layout: Layout) -> list[Position]:

@@ -1,5 +1,6 @@
 """Blind deblurring of a Z stack: the PSF of a fitted microscope, undone by Richardson-Lucy."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,8 @@ _LEAST_SIDE = 32
 _LEAST_AXIAL_WIDTH = 1.3  # slices; a blur that is thinner lies within the planes
 # More rounds would sharpen the errors of an estimated PSF into spikes.
 _MOST_ROUNDS = 12
+# In axial widths. A spectrum says little of the far haze, and removing too much of it does harm.
+_MOST_REACH = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class VolumeBlur:
         if model is None or model.axial < _LEAST_AXIAL_WIDTH:
             return None
         depth, *sides = sample.shape[-3:]
-        psf = model.psf((2 * depth - 1, *(min(n, size or n) for n in sides)))
+        reach = min(depth - 1, math.ceil(_MOST_REACH * model.axial))
+        psf = model.psf((2 * reach + 1, *(min(n, size or n) for n in sides)))
         rest = task.part(0.5, 1)
         return cls(model, inversion.richardson_lucy(sample, psf, noise, rest, most=_MOST_ROUNDS))
 
