@@ -23,12 +23,14 @@ class Layer(nn.Module):
         self, inputs: int, outputs: int, side: int = 3, stride: int = 1, linear: bool = False
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
+        # oneDNN corrupts memory in the gradient of a strided 1 × 1 convolution on several threads.
+        self._skip = stride if side == 1 else 1
+        self.conv = nn.Conv2d(inputs, outputs, side, stride // self._skip, side // 2, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs)
         self._linear = linear
 
     def forward(self, maps: Tensor) -> Tensor:
-        result: Tensor = self.norm(self.conv(maps))
+        result: Tensor = self.norm(self.conv(maps[..., :: self._skip, :: self._skip]))
         return result if self._linear else result.relu_()
 
     def fold(self) -> None:
