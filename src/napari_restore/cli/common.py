@@ -2,7 +2,8 @@
 
 import argparse
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,12 +81,18 @@ def check_free(path: Path, options: argparse.Namespace, inputs: list[Path]) -> N
 
 @contextmanager
 def progress_bar(title: str, options: argparse.Namespace) -> Iterator[Callable[[float], None]]:
-    """Provide a progress callback that draws a bar, from when there is progress to show."""
+    """Provide a progress callback that draws a bar, from its first call on."""
     from tqdm import tqdm
 
     look = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(desc=title, total=100, bar_format=look, disable=options.quiet, delay=1e-3) as bar:
-        yield lambda done: bar.update(max(int(100 * done) - bar.n, 0))
+    with ExitStack() as stack:
+
+        @cache
+        def bar() -> Any:
+            made = tqdm(desc=title, total=100, bar_format=look, disable=options.quiet)
+            return stack.enter_context(made)
+
+        yield lambda done: bar().update(max(int(100 * done) - bar().n, 0))
 
 
 def tell(lines: list[str], options: argparse.Namespace) -> None:
