@@ -289,3 +289,20 @@ def test_blind_deblurring_leaves_a_sharp_stack_and_finds_a_planar_blur(photograp
     result = nr.run(shaken, nr.BlindDeblur(), axes="ZYX")
     assert len(result.kernel) == 1
     assert gain(result.image, (shaken, truth)) > 3
+
+
+def test_the_padding_around_a_ct_slice_does_not_ring(photograph, rng):
+    inside = np.hypot(*np.ogrid[-128:128, -128:128]) < 120
+    blurred = ndimage.convolve(photograph, blurs.disc(2)) + rng.normal(0, 2, inside.shape)
+    image = restored(np.where(inside, blurred, -2000), blurs.disc(2), "YX").image
+    assert (image[~inside] == -2000).all()
+    assert gain(image[inside], (blurred[inside], photograph[inside])) > 1
+
+
+def test_sparse_photons_are_not_taken_for_padding(rng):
+    light = np.zeros((16, 96, 96))
+    light[8, 20::28, 20::28] = 150
+    counts = rng.poisson(fftconvolve(light, PSF, "same").clip(0))
+    result = restored(counts, iterations=20).image
+    assert result.sum() == pytest.approx(counts.sum(), rel=0.05)
+    assert result.max() > 4 * counts.max()

@@ -26,12 +26,15 @@ class AutoRestore(Adviser):
     def advise(self, given: Input, task: Task) -> tuple[list[Method], list[str]]:
         diagnosis = Diagnosis.of(given, task)
         blurred = [each for each in diagnosis.images if each.blur["blur_found"]]
+        # A round kernel in an image that looks sharp is the instrument's own resolution.
+        if diagnosis.looks_sharp and all(each.blur["blur_shape"] == "round" for each in blurred):
+            blurred = []
         is_partial = diagnosis.blurred_share is not None
         # Deblurring removes the noise too, but only where it finds a blur.
         noisy = [
             each
             for each in diagnosis.images
-            if _is_noisy(each) and (is_partial or not each.blur["blur_found"])
+            if _is_noisy(each) and (is_partial or each not in blurred)
         ]
         methods: list[Method] = [diagnosis.deblur] * bool(blurred)
         methods += [CSR()] * bool(noisy)

@@ -19,6 +19,7 @@ BLUR_TYPES = ("motion", "defocus", "joint")
 _MOST_CHANNELS, _FRAMES_PER_CHANNEL, _MOST_IMAGES = 6, 3, 6
 _MOST_MAPPED = 2**25  # pixels
 _SHARP_SHARES = (0.15, 0.75)  # of the judged area, in an image that is partly blurred
+_SURE = 0.9
 _DARK = 0.3
 _LEAST_CONFIRMED = 0.5
 _TILE = 128
@@ -59,7 +60,7 @@ class Diagnosis:
         For a few of its independent images.
     deblur
         The method that found the blur in them, or failed to.
-    blur_type
+    blur_type, confidence
         The classifier's answer for the middle plane.
     blurred_share
         The blurred share of the area with structure, if only a part is blurred.
@@ -68,7 +69,13 @@ class Diagnosis:
     images: list[Symptoms]
     deblur: BlindDeblur
     blur_type: str
+    confidence: float
     blurred_share: float | None
+
+    @property
+    def looks_sharp(self) -> bool:
+        """Whether the classifier is sure of that, and no part stands out as blurred."""
+        return self.blur_type == "sharp" and self.confidence > _SURE and self.blurred_share is None
 
     @classmethod
     def of(cls, given: Input, task: Task) -> "Diagnosis":
@@ -84,8 +91,8 @@ class Diagnosis:
         images = _examined(given, deblur, task.part(0.4, 0.98))
         positions = given.layout.positions()
         middle = given.source(positions[len(positions) // 2])
-        blur_type = BlurClassifier().measure(middle, task.part(0.98, 1)).row["blur_type"]
-        return cls(images, deblur, blur_type, share)
+        row = BlurClassifier().measure(middle, task.part(0.98, 1)).row
+        return cls(images, deblur, row["blur_type"], row["confidence"], share)
 
 
 def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:

@@ -52,12 +52,15 @@ class Grain:
         return np.asarray(self.sigma * np.sqrt(np.maximum(variances / typical, 0.01)), np.float32)
 
 
-def artefact_level(sample: Sample) -> float:
+def artefact_level(sample: Sample, padding: float | None) -> float:
     """Return the level of what demosaicing and compression leave, which the noise model skips.
 
     It is whiter between every second grey pixel, where some of the scene is mistaken for it too.
     """
-    sparse = [despiked(crop.mean(axis=0))[::2, ::2] for crop in sample.crops()]
+    crops = sample.crops()
+    if padding is not None:
+        crops = [np.where(crop == padding, np.float32("nan"), crop) for crop in crops]
+    sparse = [despiked(crop.mean(axis=0))[::2, ::2] for crop in crops]
     return 0.6 * math.sqrt(sample.shape[0]) * unexplained(sparse)
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_edt
 
 from napari_restore.contract import Footprint, Pixels, Sample, Task
 from napari_restore.numerics.deconvolution import GROUPING, deconvolve, halo
 from napari_restore.numerics.grain import Grain, artefact_level
+from napari_restore.numerics.noise.estimate import noise_model, outside_value
 from napari_restore.numerics.saturation import Saturation
 
 _TILE = 1024
@@ -33,18 +35,24 @@ class Regularised:
         The noise, and the level that is assumed where the noise is lower.
     saturation
         Which pixels are clipped.
+    padding
+        The value of pixels outside the field of view, if there are any.
     """
 
     grain: Grain
     least_sigma: float
     saturation: Saturation
+    padding: float | None
 
     @classmethod
     def of(cls, sample: Sample, sigma: float | None) -> "Regularised":
         """Measure an image. `sigma` is in the user's units, or None to estimate the noise."""
+        padding = outside_value(sample, noise_model(sample, planar=True))
         if sigma is None:
-            return cls(Grain.of(sample), artefact_level(sample), Saturation.of(sample))
-        return cls(Grain(min(sigma / sample.scale, _MOST_SIGMA)), 0.0, Saturation.of(sample))
+            grain, least = Grain.of(sample), artefact_level(sample, padding)
+        else:
+            grain, least = Grain(min(sigma / sample.scale, _MOST_SIGMA)), 0.0
+        return cls(grain, least, Saturation.of(sample), padding)
 
     def estimates(self, sample: Sample) -> dict[str, float]:
         """Describe the noise and the saturation in the user's units."""
@@ -55,6 +63,19 @@ class Regularised:
         self, colours: Pixels, kernel: Pixels, log_weight: float, error: float, task: Task
     ) -> Pixels:
         """Deconvolve a plane or a volume. The kernel's own `error` counts as so much noise."""
+        outside = (colours == (np.nan if self.padding is None else self.padding)).all(axis=0)
+        if outside.all():
+            return colours
+        if not outside.any():
+            return self._restored(colours, kernel, log_weight, error, task)
+        # The padding's edge was never blurred, and would ring.
+        nearest = distance_transform_edt(outside, return_distances=False, return_indices=True)
+        filled = np.ascontiguousarray(colours[:, *nearest])
+        return np.where(outside, colours, self._restored(filled, kernel, log_weight, error, task))
+
+    def _restored(
+        self, colours: Pixels, kernel: Pixels, log_weight: float, error: float, task: Task
+    ) -> Pixels:
         noise = np.maximum(self.grain.at(colours), self.least_sigma)
         sigma: Pixels = np.hypot(noise, np.float32(error))
         clipped = self.saturation.clipped(colours)

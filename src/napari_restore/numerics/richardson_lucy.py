@@ -11,6 +11,7 @@ from torch import Tensor
 
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.noise.estimate import outside_value
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.saturation import Saturation
 
@@ -56,9 +57,9 @@ class Levels:
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
         """Measure the levels. A `background` in the user's units is taken as it is."""
-        crops = sample.crops()
-        if noise.padding is not None:
-            crops = [np.where(crop == noise.padding, np.float32("nan"), crop) for crop in crops]
+        crops, padding = sample.crops(), outside_value(sample, noise)
+        if padding is not None:
+            crops = [np.where(crop == padding, np.float32("nan"), crop) for crop in crops]
         darkest = min((float(c.variances[0]) ** 0.5 for c in noise.curves), default=0.0)
         lowest = float(np.fmin.reduce([np.fmin.reduce(crop, None) for crop in crops] or [0]))
         if background is not None:
@@ -75,7 +76,7 @@ class Levels:
             level,
             max(min(lowest, level - darkest), level - 5 * darkest) - 1e-4,
             noise.sigma,
-            noise.padding,
+            padding,
             min(Saturation.of(sample).levels),
         )
 

@@ -12,6 +12,7 @@ from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.noise.stabiliser import Stabiliser
 
+_MOST_PADDING = 0.6
 _CURVE_BLOCKS = 3000
 _SPECTRUM_BLOCKS = 1500
 # Against an image range of 1. Beyond these, squares would leave the range of float32.
@@ -35,6 +36,17 @@ def noise_model(sample: Sample, sigma: float | None = None, planar: bool = False
         return model
     between = sample.remembered("slice noise", lambda: _slice_correlation(model, sample))
     return replace(model, slice_correlation=between)
+
+
+def outside_value(sample: Sample, noise: NoiseModel) -> float | None:
+    """Return the value of padding around the field of view, for solvers that must not see it.
+
+    Where most pixels have it, it is the dark ground of sparse photons instead.
+    """
+    if noise.padding is None:
+        return None
+    share = np.mean([np.mean(crop == noise.padding) for crop in sample.crops()])
+    return noise.padding if share < _MOST_PADDING else None
 
 
 def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
