@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from napari_restore.api import Result, checked_input
 from napari_restore.contract import Row, Task, Window
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import Position, Spacing
+from napari_restore.pipeline.axes import Position, Spacing, spread
 from napari_restore.pipeline.execute import Input
 from napari_restore.pipeline.missing import with_nan
 from napari_restore.pipeline.threads import running
@@ -88,11 +88,7 @@ def comparison_rows(
     source = checked_input(candidates[0].image, axes, spacing)
     inputs = [_like(source, each.image, each.name) for each in candidates]
     truth = None if reference is None else _like(source, reference, "The reference")
-    layout = source.layout
-    channels = [
-        [p for p in layout.positions() if layout.place(p).get("C", 0) == channel]
-        for channel in range(layout.length("C"))
-    ]
+    channels = source.layout.channels()
 
     def row(place: tuple[int, ...], task: Task) -> Row:
         n, channel = place
@@ -161,10 +157,8 @@ def _diagnostics(given: Input, source: Input | None, planes: list[Position], tas
     from napari_restore.numerics import diagnostics
     from napari_restore.numerics.noise.estimate import noise_model
 
-    count = min(len(planes), _MOST_DIAGNOSED)
-    some = [planes[(2 * n + 1) * len(planes) // (2 * count)] for n in range(count)]
     noise, sharpness, periods, structure = [], [], [], []
-    for position in some:
+    for position in spread(planes, _MOST_DIAGNOSED):
         task.report(0)
         sample, middle = given.source(position), _middle(given)
         noise.append(noise_model(sample).sigma * sample.scale)

@@ -10,7 +10,7 @@ import numpy as np
 from napari_restore.algorithms import BlindDeblur, BlurClassifier, PMNet
 from napari_restore.attachments import BLURRED, Region
 from napari_restore.contract import Pixels, Task
-from napari_restore.pipeline.axes import Layout, Position
+from napari_restore.pipeline.axes import Layout, Position, spread
 from napari_restore.pipeline.cluster import Here
 from napari_restore.pipeline.execute import Input, filtered, measured
 
@@ -150,10 +150,6 @@ def _is_dark(crops: list[Pixels]) -> bool:
 
 def _some(layout: Layout) -> list[Position]:
     """Return images from each of the first channels, spread over the frames."""
-    channels = min(layout.length("C"), _MOST_CHANNELS)
-    chosen = []
-    for channel in range(channels):
-        frames = [p for p in layout.positions() if layout.place(p).get("C", 0) == channel]
-        count = min(len(frames), _FRAMES_PER_CHANNEL, _MOST_IMAGES // channels)
-        chosen += [frames[(2 * n + 1) * len(frames) // (2 * count)] for n in range(count)]
-    return chosen
+    channels = layout.channels()[:_MOST_CHANNELS]
+    most = min(_FRAMES_PER_CHANNEL, _MOST_IMAGES // len(channels))
+    return [position for frames in channels for position in spread(frames, most)]

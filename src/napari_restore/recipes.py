@@ -176,7 +176,7 @@ class Recipe:
             method.name,
             "IN",
             "-o",
-            "OUT.csv" if _measures(method) else "OUT.tif",
+            "OUT.csv" if isinstance(method, Measure) else "OUT.tif",
         ]
         for name, value in (
             {"axes": self.axes, "spacing": self.spacing} | _changed(method)
@@ -191,10 +191,6 @@ class Recipe:
             elif value is not None:
                 words.append(f"--{flag}={name.upper() if isinstance(value, Attachment) else value}")
         return shlex.join(words)
-
-
-def _measures(method: Method) -> bool:
-    return isinstance(method, Measure)
 
 
 def _changed(method: Method) -> dict[str, Any]:

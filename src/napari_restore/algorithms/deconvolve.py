@@ -89,10 +89,9 @@ class Deconvolve(Filter[Plan]):
                 estimates | found.estimates(sample),
             )
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
-        sigma = min(noise.sigma * max(noise.levels, default=0), 1e3)
         estimates["sigma"] = noise.sigma * sample.scale
         if solver == "wiener":
-            plan = inversion.wiener(sample, psf, sigma, self.device)
+            plan = inversion.wiener(sample, psf, min(noise.white_sigma, 1e3), self.device)
         else:
             plan = inversion.richardson_lucy(
                 sample, psf, noise, task, self.iterations, self.background, self.device

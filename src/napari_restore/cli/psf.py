@@ -8,7 +8,7 @@ from napari_restore import io
 from napari_restore.api import bare_recipe
 from napari_restore.cli import common
 from napari_restore.params import RestoreError
-from napari_restore.pipeline.axes import checked_axes, spacing_of, with_role
+from napari_restore.pipeline.axes import checked_axes, spacing_of, trailing_steps, with_role
 from napari_restore.psfs import Optics, describe_psf, psf_from_beads
 
 
@@ -43,7 +43,7 @@ def _make(options: argparse.Namespace) -> None:
     else:
         raise RestoreError("The voxel size is unknown; give --spacing Z Y X in micrometres.")
     letters = psf.axes or ""
-    steps = dict(zip("XYZ", reversed(psf.spacing or ()), strict=False))
+    steps = trailing_steps(psf.spacing)
     about = io.Header(psf.values.shape, letters, steps=steps)
     io.write(
         options.output, psf.values, about, bare_recipe([], letters, spacing_of(steps, letters))

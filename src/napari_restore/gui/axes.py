@@ -8,7 +8,14 @@ from magicgui.widgets import ComboBox, Container
 from napari.layers import Image
 
 from napari_restore import io
-from napari_restore.pipeline.axes import UNKNOWN, Spacing, spacing_of, spatial_axes, steps_of
+from napari_restore.pipeline.axes import (
+    UNKNOWN,
+    Spacing,
+    spacing_of,
+    spatial_axes,
+    steps_of,
+    trailing_steps,
+)
 
 _ROLES = {
     "T": "time",
@@ -62,7 +69,7 @@ def layer_steps(layer: Image, axes: str) -> dict[str, float]:
     A scale without units is taken as it is; see `is_calibrated`.
     """
     if own := layer.metadata.get("psf_spacing"):
-        return dict(zip("XYZ", reversed(own), strict=False))
+        return trailing_steps(own)
     places = {a: axes.index(a) for a in spatial_axes(axes)}
     steps = {a: abs(layer.scale[n]) * layer.units[n] for a, n in places.items()}
     lengths = {a: float(s.to("um").magnitude) for a, s in steps.items() if s.check("[length]")}

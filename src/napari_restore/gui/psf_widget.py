@@ -15,7 +15,7 @@ from napari_restore.gui.kernel_view import KernelView
 from napari_restore.gui.layers import laid_out
 from napari_restore.gui.picker import Picked, Picker
 from napari_restore.params import Parameter, Range, RestoreError
-from napari_restore.pipeline.axes import spacing_of, with_role
+from napari_restore.pipeline.axes import spacing_of, trailing_steps, with_role
 from napari_restore.psfs import Optics, describe_psf, psf_from_beads
 
 _VOXEL = Parameter(
@@ -71,7 +71,7 @@ class PSFWidget(JobWidget):
             if optics is not None:
                 return optics.psf(voxel), []
             assert picked is not None
-            steps = dict(zip("XYZ", reversed(voxel or ()), strict=False))
+            steps = trailing_steps(voxel)
             spacing = spacing_of(steps, picked.axes)
             return psf_from_beads(
                 picked.data, axes=picked.axes, spacing=spacing, progress=job.progress
@@ -82,7 +82,7 @@ class PSFWidget(JobWidget):
     def _add(self, psf: PSF, counts: list[int], picked: Picked | None) -> list[str]:
         axes, values = psf.axes or "", np.array(psf.values)
         self.kernel.show_kernel(values, axes, {})
-        steps = dict(zip("XYZ", reversed(psf.spacing or ()), strict=False))
+        steps = trailing_steps(psf.spacing)
         place: dict[str, Any] = {
             "scale": [steps.get(a, 1) for a in axes],
             "units": ["um" if a in steps else "pixel" for a in axes],

@@ -35,7 +35,7 @@ class Grain:
     def of(cls, sample: Sample) -> "Grain":
         """Estimate it."""
         model = noise_model(sample, planar=True)
-        sigma = model.sigma * max(model.levels, default=0)
+        sigma = model.white_sigma
         is_uneven = sigma > 0 and any(curve.gain for curve in model.curves)
         return cls(sigma, model.curves if is_uneven else ())
 

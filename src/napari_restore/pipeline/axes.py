@@ -81,6 +81,17 @@ def steps_of(spacing: Spacing | None, axes: str) -> dict[str, float]:
     return {a: float(step) for a, step in steps.items() if step is not None}
 
 
+def trailing_steps(spacing: Sequence[float] | None) -> dict[str, float]:
+    """Return by letter a spacing in the order Z, Y, X, of which Z may be left out."""
+    return dict(zip("XYZ", reversed(spacing or ()), strict=False))
+
+
+def spread(positions: Sequence[Position], most: int) -> list[Position]:
+    """Return at most so many of the positions, from the middles of equal parts."""
+    count = min(len(positions), most)
+    return [positions[(2 * n + 1) * len(positions) // (2 * count)] for n in range(count)]
+
+
 def spacing_of(steps: Mapping[str, float], axes: str) -> Spacing | None:
     """Undo `steps_of`. An unknown step along Z is None."""
     return tuple(map(steps.get, spatial_axes(axes))) if {"Y", "X"} <= set(steps) else None
@@ -130,6 +141,13 @@ class Layout:
     def positions(self) -> list[Position]:
         """Return the place of every independent image along the looped axes."""
         return list(itertools.product(*(range(self.shape[n]) for n in self.looped)))
+
+    def channels(self) -> list[list[Position]]:
+        """Return the `positions` of each channel."""
+        grouped: list[list[Position]] = [[] for _ in range(self.length("C"))]
+        for position in self.positions():
+            grouped[self.place(position).get("C", 0)].append(position)
+        return grouped
 
     def place(self, position: Position) -> dict[str, int]:
         """Return a position by axis letter. A letter that repeats is numbered."""

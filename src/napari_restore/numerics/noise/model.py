@@ -61,6 +61,11 @@ class NoiseModel:
         return [float(level) for level in settled(np.sqrt(np.maximum(powers, 1e-12)))]
 
     @property
+    def white_sigma(self) -> float:
+        """The white noise that deconvolution would amplify as much as this."""
+        return self.sigma * max(self.levels, default=0)
+
+    @property
     def is_white(self) -> bool:
         """Whether the noise of neighbours in a plane is independent."""
         return all(covariance.size == 1 for covariance in self.covariances)
