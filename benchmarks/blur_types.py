@@ -9,9 +9,8 @@ from typing import Any
 import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import rotate
+from scipy.ndimage import affine_transform
 from scipy.signal import fftconvolve
-from skimage.transform import resize
 
 import napari_restore as nr
 from benchmarks.common import Image, Row, centre, grey, median_seconds, unseen_images
@@ -174,12 +173,16 @@ def _confusion(pairs: Sequence[tuple[str, str]], answers: Sequence[str]) -> list
 
 
 def _reposed(code: Image, rng: np.random.Generator) -> Image:
-    """Turn and slant a code, since the training set holds only about twenty."""
-    turned = rotate(code, rng.uniform(0, 360), reshape=False, mode="reflect")
-    shape = np.rint(np.array(code.shape) * rng.permutation([rng.uniform(0.4, 1), 1]))
-    slanted = resize(turned, shape.astype(int), order=3, anti_aliasing=False)
-    margins = [(n // 2, n - n // 2) for n in np.subtract(code.shape, slanted.shape)]
-    return np.pad(slanted, margins, "symmetric")
+    """Turn, slant, zoom and expose a code anew, since the training set holds only about twenty."""
+    slant = np.diag([1, 1 / rng.uniform(0.4, 1) ** rng.integers(2)])
+    before, after = _turn(rng.uniform(0, 2 * np.pi)), _turn(rng.uniform(0, 2 * np.pi) * rng.integers(2))
+    matrix, middle = before @ slant @ after * np.exp(rng.uniform(-0.5, 0.4)), np.divide(code.shape, 2)
+    posed = affine_transform(code, matrix, middle - matrix @ middle, order=1, mode="reflect")
+    return degradations.with_gaussian_noise(posed ** rng.uniform(0.6, 1.6), rng.uniform(0, 0.01), rng)
+
+
+def _turn(angle: float) -> NDArray[np.float64]:
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
 
 def _qr_row(network: str, ranges: Ranges, bits: int | None, pairs: list[tuple[str, str]]) -> Row:

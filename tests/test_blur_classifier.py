@@ -142,6 +142,20 @@ def test_units_colours_and_a_few_missing_pixels_do_not_matter():
         assert row_of(variant) == pytest.approx(row_of(image), abs=0.3)
 
 
+@pytest.mark.parametrize("kind", ["sharp", "defocus"])
+def test_hot_pixels_do_not_hide_the_scene(kind):
+    image = shot(KERNELS[kind])
+    spoilt = image.copy()
+    spoilt[100, 130], spoilt[300, 300:302], spoilt[0, 0] = 65535, 30000, -9999
+    assert row_of(spoilt) == pytest.approx(row_of(image), abs=0.1)
+
+
+def test_rare_bright_spots_are_not_taken_for_hot_pixels():
+    image = np.zeros((300, 300), np.float32)
+    image[150, 150] = 1e5
+    assert row_of(shot(blurs.line(15, 0), image))["blur_type"] == "motion"
+
+
 def test_it_runs_without_torch():
     code = "import sys, numpy, napari_restore as nr; nr.run(numpy.eye(200), nr.BlurClassifier());"
     assert (

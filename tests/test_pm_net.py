@@ -12,7 +12,7 @@ from skimage import data
 
 import napari_restore as nr
 from napari_restore.algorithms.pm_net.loading import running_network, stored_network
-from napari_restore.algorithms.pm_net.network import STRIDE, Network
+from napari_restore.algorithms.pm_net.network import STRIDE, Network, halved
 from napari_restore.numerics import blurs, phantoms
 from napari_restore.numerics.degradations import blurred
 
@@ -55,6 +55,14 @@ def test_no_input_beyond_the_reach_matters(subnets):
         network(image)[0][0, 0, 0, place // STRIDE].backward()
         distances = image.grad[0, 0].abs().sum(0).nonzero() - place
         assert network.reach / 2 < distances.abs().max() <= network.reach - 2 * STRIDE
+
+
+def test_the_shipped_network_sees_detail_that_halving_removes():
+    scene = torch.from_numpy(np.float32(data.gravel()[None, None, :128, :128] / 255))
+    cells = torch.nn.functional.interpolate(halved(scene), scale_factor=2)
+    with torch.no_grad():
+        network = stored_network(None).eval()
+        assert (network(scene)[0] - network(cells)[0]).abs().mean() > 0.3
 
 
 def test_folding_the_norms_keeps_the_result():

@@ -16,7 +16,8 @@ from skimage import data
 
 import napari_restore as nr
 from napari_restore import weights
-from napari_restore.algorithms.pm_net.network import Network
+from napari_restore.algorithms.pm_net.loading import stored_network
+from napari_restore.algorithms.pm_net.network import Layer, Network
 from napari_restore.attachments import Weights
 from napari_restore.contract import Task
 from napari_restore.numerics import blurs, degradations
@@ -24,13 +25,15 @@ from napari_restore.params import parameters
 from napari_restore.training import (
     TrainingSettings,
     blur_maps,
+    blur_types,
     imagenet,
     partial_blur,
     sources,
     train,
     uniform_blur,
 )
-from napari_restore.training.pictures import split
+from napari_restore.training.loop import as_arrays
+from napari_restore.training.pictures import read_masked, split
 
 MODELS = {"pm-net": nr.PMNet, "blur-classifier": nr.BlurClassifier}
 
@@ -40,6 +43,8 @@ def small(monkeypatch):
     monkeypatch.setattr(blur_maps, "_BATCHES", ((96, 3),))
     monkeypatch.setattr(blur_maps, "_WIDTHS", (8, 8, 8, 8))
     monkeypatch.setattr(sources, "_SPECIMEN_SIDE", 96)
+    monkeypatch.setattr(sources, "_LEAST_SPECIMENS", 4)
+    monkeypatch.setattr(blur_types, "_LEAST_VALIDATED", 5)
     monkeypatch.setattr(uniform_blur, "_SIDES", (64, 96, 128))
 
 
@@ -170,6 +175,7 @@ def test_validation_images_are_held_back():
         ({"resume": True}, "no checkpoint"),
         ({"weights": "a.safetensors", "start": "random"}, "give one"),
         ({"subnets": 5}, "from 1 to 4"),
+        ({"subnets": 2}, "keeps its subnets"),
         ({"output": 3}, "must be a path"),
     ],
 )
@@ -178,7 +184,78 @@ def test_bad_settings_are_refused(settings, changes, message):
         trained("pm-net", settings, **changes)
 
 
+def test_masks_may_be_coloured_or_be_the_labels_of_pm_net(settings):
+    def blurred_shares(*masks):
+        for n, mask in enumerate(masks):
+            iio.imwrite(settings.masked / "mask" / f"{n}.png", np.uint8(mask))
+        return [picture[-1].mean() for picture in read_masked(settings.masked, Task())]
+
+    left = np.indices((128, 128))[1] < 32
+    assert blurred_shares(left, left * 255, left[..., None] * [0, 255, 0]) == [0.25] * 3
+    assert blurred_shares(1 + left, left, 2 * left) == [0.25, 0, 0.25]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_hot_missing_constant_and_tiny_images_train(model, settings, photograph):
+    folder = settings.masked / "odd"
+    folder.mkdir()
+    spoilt = photograph[:100, :100].astype(np.float32)
+    spoilt[50, 50], spoilt[10:20, 10:20] = 1e30, np.nan
+    for n, image in enumerate((spoilt, spoilt, spoilt[:32, :32], np.ones((40, 60), np.uint16))):
+        tifffile.imwrite(folder / f"{n}.tif", image)
+    folders = {"photographs": (folder,), "micrographs": (folder,), "masked": None}
+    pictures, _ = sources.load(dataclasses.replace(settings, **folders), Task())
+    assert all(np.isfinite(p).all() for p in pictures.photographs + pictures.micrographs)
+    assert not are_equal(
+        trained(model, settings, **folders), weights.read(weights.shipped(model), model)
+    )
+
+
+def test_a_start_that_fails_leaves_the_earlier_checkpoint(settings, monkeypatch):
+    trained("pm-net", settings, start="random")
+    before = settings.checkpoint.read_bytes()
+    monkeypatch.setattr(blur_maps.BlurMapCourse, "loss", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        trained("pm-net", settings, start="random", seed=1)
+    assert settings.checkpoint.read_bytes() == before
+
+
+def test_the_learning_rate_sets_how_far_the_weights_move(settings):
+    def moved(rate):
+        tuned = trained("blur-classifier", settings, learning_rate=rate).arrays["ray_weight"]
+        return np.abs(tuned - shipped.arrays["ray_weight"]).mean()
+
+    shipped = weights.read(weights.shipped("blur-classifier"), "blur-classifier")
+    assert moved(1e-3) == pytest.approx(10 * moved(1e-4), rel=0.3)
+
+
+def test_weights_of_the_earlier_design_run_and_can_be_trained_further(settings, photograph):
+    network = Network([8]).eval()
+    network.subnets[0].detail = torch.nn.Sequential(Layer(3, 2, 5, 2), Layer(2, 4, stride=2)).eval()
+    earlier, architecture = settings.masked / "earlier.safetensors", {"widths": [8]}
+    stored = weights.Stored(as_arrays(network.state_dict()), architecture, {})
+    weights.write(earlier, "pm-net", stored)
+    image = torch.rand(1, 3, 70, 90)
+    loaded = stored_network(Weights.of(earlier)).eval()
+    assert torch.equal(loaded.probability(image), network.probability(image))
+    assert np.isfinite(nr.run(photograph, nr.PMNet(weights=earlier)).image).all()
+
+    tuned = trained("pm-net", settings, weights=earlier).arrays
+    assert "subnets.0.detail.bands" in tuned
+    name = "subnets.0.stem.conv.weight"
+    assert_allclose(tuned[name], stored.arrays[name], atol=0.01)
+
+    weights.write(settings.checkpoint, "pm-net checkpoint", stored)
+    with pytest.raises(nr.RestoreError, match="another network"):
+        trained("pm-net", settings, weights=earlier, resume=True)
+
+
 def test_bad_data_is_refused(settings):
+    (settings.masked / "mask" / "0.png").unlink()
+    tifffile.imwrite(settings.masked / "mask" / "0.tif", np.full((128, 128), np.nan))
+    with pytest.raises(nr.RestoreError, match="missing values"):
+        train("pm-net", settings)
+    (settings.masked / "mask" / "0.tif").unlink()
     iio.imwrite(settings.masked / "mask" / "0.png", np.zeros((40, 40), np.uint8))
     with pytest.raises(nr.RestoreError, match="differ in size"):
         train("pm-net", settings)

@@ -1,5 +1,7 @@
 """How PM-Net learns."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -7,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_restore.algorithms.pm_net.loading import stored_network
-from napari_restore.algorithms.pm_net.network import STRIDE, Network, enlarged
+from napari_restore.algorithms.pm_net.network import STRIDE, Network, Subnet, enlarged
 from napari_restore.attachments import Weights
 from napari_restore.contract import Task
 from napari_restore.numerics.devices import chosen_device
@@ -24,6 +26,7 @@ _STAGE_WEIGHTS = (0.2, 0.3, 0.3, 0.2)
 _BLUR_WEIGHT = 0.5  # the paper's β
 _FROZEN_NORMS_FROM, _SUBTLE_EXAMPLES_FROM = 0.2, 0.4
 _GAINS = (1.0, 1.5, 2.0, 3.0)
+_MOST_VALIDATED = 2048  # pixels a side, which bounds the memory
 
 
 class BlurMapCourse(Course):
@@ -40,6 +43,8 @@ class BlurMapCourse(Course):
             self.network = stored_network(
                 Weights.of(settings.weights) if settings.weights else None
             )
+            for subnet in self.network.subnets:
+                cast(Subnet, subnet).renew_detail()
         if settings.start == "imagenet" and not settings.resume:
             imagenet.initialise(self.network, imagenet.download())
         self.network.on(self._device)
@@ -50,7 +55,8 @@ class BlurMapCourse(Course):
     def loss(self, rng: Generator, done: float) -> Tensor:
         # The statistics of small, unlike batches would hide how much fine detail an image has.
         self.network.train(self._is_fresh and done < _FROZEN_NORMS_FROM)
-        (side, count), subtle = one_of(_BATCHES, rng), done >= _SUBTLE_EXAMPLES_FROM
+        side, count = one_of(_BATCHES, rng)
+        subtle = not self._is_fresh or done >= _SUBTLE_EXAMPLES_FROM
         images = np.empty((count, 3, side, side), np.float32)
         targets = np.empty((count, 2, side, side), np.float32)
         for n in range(count):
@@ -64,7 +70,11 @@ class BlurMapCourse(Course):
         self.network.eval()
         errors = []
         for picture in self._validation.masked:
-            planes = torch.from_numpy(picture[None]).to(self._device, torch.float32)
+            middle = (
+                slice(max(n - _MOST_VALIDATED, 0) // 2, (n + _MOST_VALIDATED) // 2)
+                for n in picture.shape[1:]
+            )
+            planes = torch.from_numpy(picture[None, :, *middle]).to(self._device, torch.float32)
             logits = enlarged(self.network(planes[:, :-1])[0], STRIDE, planes)
             errors.append(
                 [float(((g * logits).sigmoid() - planes[:, -1]).abs().mean()) for g in _GAINS]

@@ -23,8 +23,9 @@ from napari_restore.training.uniform_blur import example, widefield_example
 
 _WIDTH = 72
 _BATCH = 128
-_WIDEFIELD_STEP = 6
+_WIDEFIELD_STEP = 3
 _VALIDATION_SHARE = 0.05
+_LEAST_VALIDATED = 300  # fewer would set the confidence by chance
 _MOST_FOR_RANGES = 4000
 _TEMPERATURES = np.geomspace(0.5, 4, 43).tolist()
 
@@ -94,7 +95,7 @@ def pools(settings: TrainingSettings, task: Task) -> tuple[Pool, Pool]:
     """Simulate the examples to train on, and others from other pictures to validate on."""
     loading, first, second = task.split([0.1, 1, _VALIDATION_SHARE])
     kept, held = sources.load(settings, loading)
-    count = math.ceil(settings.examples * _VALIDATION_SHARE)
+    count = max(math.ceil(settings.examples * _VALIDATION_SHARE), _LEAST_VALIDATED)
     training = _pool(kept, range(settings.examples), settings.seed, first)
     numbers = range(settings.examples, settings.examples + count)
     return training, _pool(held, numbers, settings.seed, second)

@@ -64,6 +64,7 @@ def follow(model: str, course: Course, settings: TrainingSettings, task: Task) -
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     position = _restore(model, course, optimiser, settings) if settings.resume else Position()
+    highest_rate = settings.learning_rate or course.rate
     began, saved = time.monotonic() - position.seconds, position.seconds
     try:
         while True:
@@ -74,7 +75,7 @@ def follow(model: str, course: Course, settings: TrainingSettings, task: Task) -
             task.report(max(done, time_used))
             falling = ((1 - done) / _FALLING_SHARE) ** course.decay
             for group in optimiser.param_groups:
-                group["lr"] = course.rate * min(0.05 + done / _WARM_UP, 1, falling)
+                group["lr"] = highest_rate * min(0.05 + done / _WARM_UP, 1, falling)
             # A generator for each step leaves no random state for the checkpoint to hold.
             loss = course.loss(np.random.default_rng([settings.seed, position.steps]), done)
             optimiser.zero_grad()
@@ -86,7 +87,8 @@ def follow(model: str, course: Course, settings: TrainingSettings, task: Task) -
                 _save(model, course, optimiser, position, settings)
                 saved = position.seconds
     finally:
-        _save(model, course, optimiser, position, settings)
+        if position.steps:  # or a start that fails would destroy an earlier checkpoint
+            _save(model, course, optimiser, position, settings)
 
 
 def as_arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
@@ -112,12 +114,14 @@ def _restore(
     model: str, course: Course, optimiser: torch.optim.Optimizer, settings: TrainingSettings
 ) -> Position:
     stored = weights.read(Weights.of(settings.checkpoint), f"{model} checkpoint")
-    if stored.architecture != course.architecture:
+    names = {name for name in stored.arrays if "/" not in name}
+    if stored.architecture != course.architecture or names != set(course.network.state_dict()):
         raise RestoreError(
-            f"{settings.checkpoint} holds another network; resume with the settings that began it."
+            f"{settings.checkpoint} holds another network; resume with the settings and the "
+            "version of napari-restore that began it."
         )
     tensors = {name: torch.from_numpy(array) for name, array in stored.arrays.items()}
-    course.network.load_state_dict({name: t for name, t in tensors.items() if "/" not in name})
+    course.network.load_state_dict({name: tensors[name] for name in names})
     parameters = [p for group in optimiser.param_groups for p in group["params"]]
     state: dict[int, dict[str, Tensor]] = {}
     for key in (key for key in tensors if "/" in key):

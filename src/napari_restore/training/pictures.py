@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from napari_restore import io
+from napari_restore.attachments import BLURRED
 from napari_restore.contract import Pixels, Task
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import Layout
@@ -23,12 +24,13 @@ ItemT = TypeVar("ItemT")
 _SUFFIXES = (*io.TIFF_SUFFIXES, ".png", ".jpg", ".jpeg")
 _VALIDATION_STEP = 15
 _SMALLEST_SIDE = 32
+_LARGEST_VALUE = 1e3  # a hot pixel can be too large for half precision
 
 
 def normalised(image: NDArray[np.generic]) -> Pixels:
     """Return a ``(y, x)`` or ``(y, x, samples)`` image as the pipeline hands it to a method."""
     source = Source(image, Layout("YXS"[: image.ndim], image.shape, ""), (), {})
-    return source.read((slice(None),) * 2)
+    return np.clip(source.read((slice(None),) * 2), -_LARGEST_VALUE, _LARGEST_VALUE)
 
 
 def read_pictures(folders: Sequence[Path], task: Task) -> list[Picture]:
@@ -39,17 +41,31 @@ def read_pictures(folders: Sequence[Path], task: Task) -> list[Picture]:
 
 def read_masked(folder: Path, task: Task) -> list[Picture]:
     """Return the images of ``folder/image``, each with its mask as a last channel."""
-    masks = {path.stem: path for path in image_files(folder / "mask")}
+    paths, found = image_files(folder / "image"), {p.stem: p for p in image_files(folder / "mask")}
+    for path in paths:
+        if path.stem not in found:
+            raise RestoreError(f"{path} has no mask; put one of the same name in {folder}/mask.")
+    masks = {path: _mask_values(found[path.stem]) for path in paths}
+    # Among corrected labels of PM-Net, those of a wholly sharp image go up to 1 only.
+    are_labels = max(mask.max() for mask in masks.values()) == BLURRED
 
     def with_mask(path: Path, _: Task) -> Picture:
-        if path.stem not in masks:
-            raise RestoreError(f"{path} has no mask; put one of the same name in {folder}/mask.")
-        image, mask = normalised(_plane(path)), np.atleast_3d(_plane(masks[path.stem]))[..., 0]
+        image, mask = normalised(_plane(path)), masks[path]
         if mask.shape != image.shape[1:]:
-            raise RestoreError(f"{masks[path.stem]} and {path} differ in size; make them equal.")
-        return np.concatenate([image, [mask > mask.max() / 2]], dtype=np.float16)
+            raise RestoreError(f"{found[path.stem]} and {path} differ in size; make them equal.")
+        is_blurred = mask == BLURRED if are_labels else mask > mask.max() / 2
+        return np.concatenate([image, [is_blurred]], dtype=np.float16)
 
-    return list(task.map(with_mask, image_files(folder / "image")))
+    return list(task.map(with_mask, paths))
+
+
+def _mask_values(path: Path) -> NDArray[Any]:
+    """Return the largest of each pixel's colours, so that a mask may be painted in any."""
+    samples = np.atleast_3d(_plane(path))
+    values: NDArray[Any] = samples[..., : 3 if samples.shape[-1] >= 3 else 1].max(axis=-1)
+    if not np.isfinite(values).all():
+        raise RestoreError(f"{path} has missing values; mark each pixel as sharp or blurred.")
+    return values
 
 
 def image_files(folder: Path) -> list[Path]:

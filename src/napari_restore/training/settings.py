@@ -34,6 +34,8 @@ class TrainingSettings(Settings):
     steps
         The length of the training. With it, a seed gives the same weights each time on one
         computer. When left out, the training is paced to fill the minutes.
+    learning_rate
+        The highest learning rate. When left out, it suits the model and the start.
     resume
         Go on from the output's checkpoint. Minutes and steps count from the first start.
     seed
@@ -54,6 +56,7 @@ class TrainingSettings(Settings):
     weights: Path | None = None
     minutes: Annotated[float, Range(0.001)] = 10.0
     steps: Annotated[int | None, Range(1)] = None
+    learning_rate: Annotated[float | None, Range(1e-7, 0.1)] = None
     resume: bool = False
     seed: Annotated[int, Range(0, 2**32)] = 0
     subnets: Annotated[int, Range(1, 4)] = 1

@@ -13,8 +13,10 @@ from napari_restore.training.specimens import specimen
 
 _SPECIMEN_SIDE = 448
 _SPECIMENS_PER_PICTURE = 0.75
+_LEAST_SPECIMENS = 150  # a network would learn fewer by heart, and forget other microscopy
 _CRISP_RATIO = 0.1  # of fine to coarse energy, at an edge that a Gaussian of 1 pixel has blurred
 _FLAT_ENERGY = 0.006**2
+_LEAST_TRUST = 0.3  # smooth structure is as often a cloud or a shadow as it is defocus
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def load(settings: TrainingSettings, task: Task) -> tuple[Sources, Sources]:
         return specimen(_SPECIMEN_SIDE, rng).astype(np.float16)
 
     count = 2 + int(_SPECIMENS_PER_PICTURE * len(masked + photographs + micrographs))
-    specimens = list(tasks[3].map(generated, range(count)))
+    specimens = list(tasks[3].map(generated, range(max(count, _LEAST_SPECIMENS))))
     kept, held = zip(*map(split, (masked, photographs, micrographs, specimens)), strict=True)
     return Sources(*kept), Sources(*held)
 
@@ -68,4 +70,7 @@ def _with_trust(picture: Picture) -> Picture:
 
     near_detail = np.minimum(4 * share(has_structure & is_crisp, 49), 1)
     far_from_blur = share(has_structure & ~is_crisp, 129) < 0.12
-    return np.concatenate([picture, np.maximum(near_detail, far_from_blur / 2)], dtype=np.float16)
+    # Simulated blur counts in full on flat parts. If they counted less when sharp, flat would
+    # come to mean blurred.
+    trust = np.maximum(near_detail, np.maximum(far_from_blur, _LEAST_TRUST))
+    return np.concatenate([picture, trust], dtype=np.float16)

@@ -47,6 +47,8 @@ def train(
     course = (BlurMapCourse if model == "pm-net" else BlurTypeCourse)(settings, preparing)
     position = follow(model, course, settings, learning)
     tensors, scores = course.finish()
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise RestoreError("The training diverged; start again with a lower learning rate.")
     record = {"seed": settings.seed, "steps": position.steps, "seconds": round(position.seconds)}
     stored = weights.Stored(as_arrays(tensors), course.architecture, record | scores)
     weights.write(settings.output, model, stored)
@@ -69,5 +71,7 @@ def _check(model: str, settings: TrainingSettings) -> None:
         raise RestoreError(f"The start is both {settings.start} and {settings.weights}; give one.")
     if settings.start == "imagenet" and model != "pm-net":
         raise RestoreError("Only PM-Net can start from ImageNet; start from shipped or random.")
+    if settings.subnets > 1 and settings.start == "shipped":
+        raise RestoreError("A trained model keeps its subnets; start from imagenet or random.")
     if settings.resume and not settings.checkpoint.is_file():
         raise RestoreError(f"There is no checkpoint {settings.checkpoint}; start without resume.")

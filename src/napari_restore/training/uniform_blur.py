@@ -55,11 +55,18 @@ def example(sources: Sources, rng: Generator) -> tuple[Pixels, Truth]:
 
 def widefield_example(sources: Sources, rng: Generator) -> tuple[Pixels, Truth]:
     """Return an `example` from a microscope whose band limit could pass for a disc's first zero."""
-    side = one_of(_SIDES[2:], rng)
-    label = one_of([SHARP, SHARP, MOTION, MOTION, DEFOCUS, JOINT], rng)
+    side = max(one_of(_SIDES, rng) for _ in range(2))
+    label = one_of(
+        [SHARP, SHARP, SHARP, MOTION, MOTION, MOTION, DEFOCUS, DEFOCUS, JOINT, JOINT], rng
+    )
     kernel, truth = _blur(label, 7, rng)
-    image = imaging.grey(view(one_of(sources.specimens, rng), side + len(kernel) - 1, 1, rng))
-    image = imaging.in_widefield(image, rng.uniform(2.5, 6), rng)
+    padded, kind = side + len(kernel) - 1, rng.random()
+    if kind < 0.2 and (sources.masked or sources.photographs):  # a richer texture than any made
+        image = _scene(sources, padded, rng) ** 2
+    else:
+        picture, zoom = one_of(sources.specimens, rng), one_of([1, rng.uniform(1, 1.7)], rng)
+        image = np.maximum(imaging.grey(view(picture, padded, zoom, rng)), 0)
+    image = imaging.in_widefield(image, rng.uniform(3, 6.8), rng)
     image = degradations.with_gaussian_noise(image, log_uniform(0.001, 0.02, rng), rng)
     return _recorded(_convolved(image, kernel), rng)[0], truth
 

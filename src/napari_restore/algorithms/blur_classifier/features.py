@@ -31,6 +31,7 @@ _LAGS = np.r_[2:26, 26:50:1.5]  # in pixels
 _ROUNDING = np.float32(1e-8)  # keeps the logarithm finite
 _MOST_WINDOWS = 36  # as many as the network meets in training
 _CEPSTRUM_BANDS = (0.5, 0.2)  # in cycles per pixel; noise leaves only the narrow one
+_AXIAL = np.cos(4 * np.pi * np.arange(DIRECTIONS)[:, None] / DIRECTIONS).astype(np.float32)
 
 
 def band_features(log_spectra: Pixels) -> Pixels:
@@ -38,9 +39,17 @@ def band_features(log_spectra: Pixels) -> Pixels:
 
     The spectra are centred and lie on the last two axes. `BAND_NAMES` names the 18 values.
     """
-    _, *levels = pywt.wavedec2(log_spectra, "haar", level=3)
-    sizes = [np.abs(band).reshape(*band.shape[:-2], -1) for level in levels for band in level]
-    return np.stack([s.mean(-1) for s in sizes] + [s.std(-1) for s in sizes], axis=-1)
+    leading, low = log_spectra.shape[:-2], log_spectra
+    means, squares = np.empty((2, *leading, 3, 3), np.float32)
+    for level in (2, 1, 0):
+        half = low.shape[-1] // 2
+        corners = np.einsum("...yaxb->...abyx", low.reshape(*leading, half, 2, half, 2))
+        bands = _square_haar() @ corners.reshape(*leading, 4, -1)
+        low, sizes = bands[..., 0, :].reshape(*leading, half, half), np.abs(bands[..., 1:, :])
+        means[..., level, :] = sizes.sum(-1) / half**2
+        squares[..., level, :] = np.einsum("...n,...n", sizes, sizes) / half**2
+    spreads = np.sqrt(np.maximum(squares - means**2, 0))
+    return np.concatenate([means, spreads], -2).reshape(*leading, -1)
 
 
 def paper_features(image: Pixels) -> Pixels:
@@ -69,19 +78,30 @@ def features(spectra: Sequence[Spectrum]) -> tuple[Pixels, Pixels]:
 
     rays = _along(wholes, _spectrum_rays())
     rays -= rays[..., 8:24].mean(axis=(1, 2), keepdims=True)
-    parts = pywt.wavedec(rays, "haar", level=3)
-    for weights in _band_weights():
-        levels = halves.reshape(count, -1) @ (weights.ravel() / weights.sum())
-        cepstra = fft.irfft2((halves - levels[:, None, None]) * weights)
-        parts.append(np.arcsinh(200 * _along(cepstra, _cepstrum_rays())))
-    axial = np.cos(4 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS).astype(np.float32)
-    parts.append(np.broadcast_to(axial[:, None], (count, DIRECTIONS, 1)))
-    return overall, np.concatenate(parts, axis=-1)
+    weights, shares = _band_weights()
+    levels = halves.reshape(count, -1) @ shares
+    cepstra = fft.irfft2((halves[:, None] - levels[..., None, None]) * weights)
+    dips = np.arcsinh(200 * _along(cepstra, _cepstrum_rays()))
+    axial = np.broadcast_to(_AXIAL, (count, DIRECTIONS, 1))
+    return overall, np.concatenate([rays @ _ray_haar(), dips[:, 0], dips[:, 1], axial], axis=-1)
 
 
 def _along(planes: Pixels, rays: Any) -> Pixels:
-    values: Pixels = (rays @ planes.reshape(len(planes), -1).T).T
-    return values.reshape(len(planes), DIRECTIONS, -1)
+    values = np.array([rays @ plane for plane in planes.reshape(-1, SIDE**2)])
+    return values.reshape(*planes.shape[:-2], DIRECTIONS, -1)
+
+
+# On arrays this small, a transform by PyWavelets costs several times a product with its matrix.
+@cache
+def _square_haar() -> Pixels:
+    """Return the matrix from the corners of a 2×2 cell to its approximation, H, V and D."""
+    low, details = pywt.dwt2(np.eye(4).reshape(4, 2, 2), "haar")
+    return np.array([low, *details], np.float32).reshape(4, 4)
+
+
+@cache
+def _ray_haar() -> Pixels:
+    return np.hstack(pywt.wavedec(np.eye(len(_FREQUENCIES)), "haar", level=3), dtype=np.float32)
 
 
 @cache
@@ -110,6 +130,10 @@ def _ray_matrix(radii: NDArray[np.float64], origin: int, turn: float) -> Any:
 
 
 @cache
-def _band_weights() -> list[Pixels]:
+def _band_weights() -> tuple[Pixels, Pixels]:
+    """Return each band's weights, and the matrix that takes the weighted means of a spectrum."""
     above_scene = 1 - np.exp(-((FREQUENCY / 0.02) ** 2))
-    return [above_scene * np.cos(np.pi / 2 * np.minimum(FREQUENCY / b, 1)) for b in _CEPSTRUM_BANDS]
+    tapers = [np.cos(np.pi / 2 * np.minimum(FREQUENCY / band, 1)) for band in _CEPSTRUM_BANDS]
+    weights = above_scene * np.array(tapers)
+    flat = weights.reshape(len(weights), -1).T
+    return weights, flat / flat.sum(axis=0)

@@ -54,9 +54,11 @@ class BlurClassifier(Measure):
         for row in rows_of_tiles(sample, self.tile_size, task.part(0, 0.7)):
             windows, spectra = zip(*row, strict=True)
             whole = total([whole, *spectra])
-            for window, verdict in zip(windows, self._judged(spectra, sample), strict=True):
+            verdicts = self._judged(spectra, sample)
+            for window, verdict in zip(windows, verdicts, strict=True):
                 tiles.append((window, self._label(verdict), self._row(verdict) | verdict.bands))
-        verdict = self._at_best_scale(whole, sample, task.part(0.7, 1))
+        (verdict,) = verdicts if len(tiles) == 1 else self._judged([whole], sample)
+        verdict = self._at_best_scale(verdict, sample, task.part(0.7, 1))
         return Measurement(self._row(verdict), tiles, _picture(centred(whole.logarithm)))
 
     def _judged(self, spectra: Sequence["Spectrum"], sample: Sample) -> list["Verdict"]:
@@ -70,12 +72,11 @@ class BlurClassifier(Measure):
             for spectrum, verdict in found
         ]
 
-    def _at_best_scale(self, whole: "Spectrum", sample: Sample, task: Task) -> "Verdict":
-        """Judge the plane, and again at halving sizes while a wider blur may be showing."""
+    def _at_best_scale(self, best: "Verdict", sample: Sample, task: Task) -> "Verdict":
+        """Judge the plane again at halving sizes while a wider blur may be showing."""
         from napari_restore.algorithms.blur_classifier.spectra import total
         from napari_restore.algorithms.blur_classifier.survey import rows_of_tiles
 
-        (best,) = self._judged([whole], sample)
         for binning in _BINNINGS:
             side = min(sample.shape[1:]) // binning
             is_wide = 2 * _extent(best) > _WIDE_BLUR * binning and side >= _LEAST_BINNED_SIDE

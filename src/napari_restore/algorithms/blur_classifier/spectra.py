@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy import fft
 
 from napari_restore.contract import Pixels
@@ -18,7 +19,8 @@ _LEAST_POWER = 3e-4**2
 
 FREQUENCY = np.hypot.outer(fft.fftfreq(SIDE), fft.rfftfreq(SIDE)).astype(np.float32)
 """The cycles per pixel at each place of a spectrum."""
-_LOW_BAND, _HIGH_BAND = (FREQUENCY > 0.015) & (FREQUENCY < 0.09), FREQUENCY > 0.3
+_BANDS = np.reshape([(FREQUENCY > 0.015) & (FREQUENCY < 0.09), FREQUENCY > 0.3], (2, -1))
+_BAND_MEANS = np.float32(_BANDS / _BANDS.sum(axis=1, keepdims=True))
 _FLAT_RATIO = 1.5  # white noise gives 1.0 ± 0.1 in a single window
 
 
@@ -37,7 +39,7 @@ class Spectrum:
     power: Pixels
     windows: float
 
-    @property
+    @cached_property
     def logarithm(self) -> Pixels:
         """The logarithm of the mean amplitude."""
         return np.asarray(np.log(self.power / self.windows + _LEAST_POWER) / 2, np.float32)
@@ -45,17 +47,18 @@ class Spectrum:
     @property
     def is_flat(self) -> bool:
         """Whether it has no more power at low frequencies than white noise would have."""
-        return bool(self.power[_LOW_BAND].mean() <= _FLAT_RATIO * self.power[_HIGH_BAND].mean())
+        low, high = _BAND_MEANS @ self.power.ravel()
+        return bool(low <= _FLAT_RATIO * high)
 
 
 def spectrum_of(plane: Pixels) -> Spectrum:
     """Return the sum over windows that cover a plane and overlap by at least half."""
     shape = min(plane.shape[0], SIDE), min(plane.shape[1], SIDE)
-    tops, lefts = map(_window_starts, plane.shape)
-    windows = sliding_window_view(plane, shape)[np.ix_(tops, lefts)].reshape(-1, *shape)
+    corners = product(*map(_window_starts, plane.shape))
+    windows = np.array([plane[top : top + SIDE, left : left + SIDE] for top, left in corners])
     taper = hann(*shape)
     # Without its mean, a window leaks nothing from zero frequency.
-    windows -= (windows.reshape(len(windows), -1) @ (taper.ravel() / taper.sum()))[:, None, None]
+    windows -= (windows.reshape(len(windows), -1) @ taper.ravel() / taper.sum())[:, None, None]
     windows *= taper
     power = np.square(np.abs(fft.rfft2(windows, (SIDE, SIDE)))).sum(axis=0)
     share = taper.size / SIDE**2
@@ -85,6 +88,10 @@ def hann(height: int, width: int) -> Pixels:
 
 def centred(halves: Pixels) -> Pixels:
     """Return whole spectra with zero frequency in the middle, from the halves of `rfft2`."""
-    right = fft.fftshift(halves, axes=-2)
-    left = np.roll(right[..., ::-1, :0:-1], 1, axis=-2)
-    return np.concatenate([left, right[..., :-1]], axis=-1)
+    return halves.reshape(*halves.shape[:-2], -1).take(_centred_places(*halves.shape[-2:]), -1)
+
+
+@lru_cache(2)
+def _centred_places(height: int, width: int) -> NDArray[np.intp]:
+    right = fft.fftshift(np.arange(height * width).reshape(height, width), axes=0)
+    return np.hstack([np.roll(right[::-1, :0:-1], 1, axis=0), right[:, :-1]])

@@ -9,6 +9,8 @@ from napari_restore.algorithms.blur_classifier.spectra import Spectrum, spectrum
 from napari_restore.contract import Pixels, Sample, Task, Window
 
 _GREY_LIMIT = 1e4  # keeps the power of extreme outliers finite
+_OUTLYING = 1.5  # from the middle of the image's range, which is 0 to 1
+_LONE_SHARE = 0.05
 
 
 def rows_of_tiles(
@@ -33,7 +35,21 @@ def _spans(length: int, least: int) -> list[slice]:
 
 def _grey(sample: Sample, window: Window, binning: int) -> Pixels:
     colours = sample.read(tuple(slice(s.start * binning, s.stop * binning) for s in window))
-    clipped = np.clip(colours, -_GREY_LIMIT, _GREY_LIMIT)
-    rows = clipped.reshape(len(colours), -1, binning, colours.shape[-1]).sum(axis=(0, 2))
-    sums = sum(rows[:, offset::binning] for offset in range(binning))
-    return np.asarray(sums / (len(colours) * binning**2))
+    grey: Pixels = np.clip(colours, -_GREY_LIMIT, _GREY_LIMIT).sum(axis=0) / len(colours)
+    _mend_hot_pixels(grey)
+    if binning > 1:
+        rows = grey.reshape(-1, binning, grey.shape[-1]).sum(axis=1)
+        grey = np.asarray(sum(rows[:, n::binning] for n in range(binning)) / binning**2)
+    return grey
+
+
+def _mend_hot_pixels(plane: Pixels) -> None:
+    """Level lone pixels far outside the image's range. One can flood a spectrum like noise."""
+    if max(plane.max() - 0.5, 0.5 - plane.min()) <= _OUTLYING:
+        return
+    y, x = np.nonzero(np.abs(plane - 0.5) > _OUTLYING)
+    around = np.pad(plane, 1, "reflect")[[y, y + 2, y + 1, y + 1], [x + 1, x + 1, x, x + 2]]
+    levels = np.median(around, axis=0)
+    # A streak, however thin, has two bright neighbours, which lift the median.
+    is_lone = np.abs(levels - 0.5) < _LONE_SHARE * np.abs(plane[y, x] - 0.5) + 0.5
+    plane[y[is_lone], x[is_lone]] = levels[is_lone]

@@ -4,16 +4,27 @@ Nothing pools over the whole image, and every resampling is by a fixed factor. S
 depends only on its surroundings, and on its place in the grid of the coarsest layer.
 """
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.polynomial import HermiteE
 from torch import Tensor, nn
 from torch.nn import functional
 
 STRIDE = 4  # input pixels per pixel of a subnet's finest map
 _PYRAMID_WIDTH = 8
 _INPUT_RANGE = (-1.0, 3.0)  # bounds the effect of hot pixels
+# The order and the sigma of a Gaussian's derivative, and the degrees along which it is taken.
+_BANDS = (
+    (1, 1.4, range(0, 180, 45)),
+    (2, 1.3, range(0, 180, 45)),
+    (3, 1.0, range(0, 180, 30)),
+    (4, 0.8, (45, 135)),  # mostly noise, which the others are judged against
+)
+_BAND_REACH = 3
+_LEAST_AMPLITUDE, _USUAL_AMPLITUDE = 0.008, 0.1  # the image's range is 4
 
 
 class Layer(nn.Module):
@@ -53,17 +64,53 @@ class Block(nn.Module):
         return result.add_(self.shortcut(maps)).relu_()
 
 
+class Detail(nn.Module):
+    """Reads the finest blur from the full-size image, at a quarter of its size.
+
+    Blur changes the ratios between bands of frequency, whatever the contrast. So the bands are
+    fixed and their logarithms are taken. Filters that are left to learn them turn into low-passes.
+    """
+
+    bands: Tensor
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("bands", _band_filters())
+        self.mix = Layer(len(self.bands), outputs)
+
+    def forward(self, image: Tensor) -> Tensor:
+        with torch.autocast(image.device.type, enabled=False):  # bfloat16 would add noise
+            responses = functional.conv2d(image, self.bands, None, 2, _BAND_REACH)
+            amplitudes = halved(responses.abs_()).add_(_LEAST_AMPLITUDE)
+        result: Tensor = self.mix(amplitudes.div_(_USUAL_AMPLITUDE).log_())
+        return result
+
+
+def _band_filters() -> Tensor:
+    """Return filters of grey that ignore a constant, and pass white noise at its own size."""
+    y, x = np.indices((2 * _BAND_REACH + 1,) * 2) - _BAND_REACH
+    filters = []
+    for order, sigma, directions in _BANDS:
+        bell = np.exp(-(y**2 + x**2) / (2 * sigma**2))
+        for angle in np.radians(directions):
+            wave = HermiteE.basis(order)((y * np.sin(angle) + x * np.cos(angle)) / sigma)
+            taps = bell * (wave - np.average(wave, weights=bell))
+            filters.append([taps / (3 * np.linalg.norm(taps))] * 3)
+    return torch.from_numpy(np.array(filters, np.float32))
+
+
 class Subnet(nn.Module):
     """One M-shaped network. Its four stages work at 1/4, 1/8, 1/16 and 1/32 of the input's size.
 
     With a `width` of 64, the encoder has the shape of ResNet-18 on an image of half the size, up
-    to the first block of its last stage. `detail` reads the finest blur from the full-size image.
+    to the first block of its last stage.
     """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         quarter, half = width // 4, width // 2
-        self.detail = nn.Sequential(Layer(3, quarter, 5, 2), Layer(quarter, half, stride=2))
+        self.width = width
+        self.detail: nn.Module = Detail(half)
         self.stem = Layer(3, width, 7, 2)
         self.pyramid = nn.ModuleList(Layer(3, _PYRAMID_WIDTH) for _ in range(3))
         self.entries = nn.ModuleList(
@@ -99,14 +146,32 @@ class Subnet(nn.Module):
             sides.append(self.heads[stage](maps).float())
         return sides[::-1]
 
+    def renew_detail(self) -> None:
+        """Give a subnet from an earlier file a `Detail`, which has no effect until trained."""
+        if isinstance(self.detail, Detail):
+            return
+        self.detail = Detail(self.width // 2)
+        # As large as the stem's maps, beside which it would otherwise take long to be heard.
+        nn.init.constant_(self.detail.get_parameter("mix.norm.weight"), 8)
+        for reader in ("entries.0.first", "skips.0.0"):
+            nn.init.zeros_(self.get_parameter(f"{reader}.conv.weight")[:, self.width :])
+
+    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *rest: Any) -> None:
+        """Take the shape of an earlier file, which has two learned layers in place of `Detail`."""
+        if f"{prefix}detail.0.conv.weight" in state:
+            quarter, half = self.width // 4, self.width // 2
+            with self.stem.conv.weight.device:
+                self.detail = nn.Sequential(Layer(3, quarter, 5, 2), Layer(quarter, half, stride=2))
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def _encoded(self, image: Tensor) -> list[Tensor]:
         small = halved(image)
         stem, detail = self.stem(small), self.detail(image)
         stages = [torch.cat([stem, detail], 1)]
         inputs = [functional.max_pool2d(stem, 3, 2, 1), halved(detail)]
-        small = functional.max_pool2d(small, 2, ceil_mode=True)
+        small = _pooled(small, torch.maximum)
         for entry, level, merge in zip(self.entries, self.pyramid, self.merges, strict=True):
-            small = functional.max_pool2d(small, 2, ceil_mode=True)
+            small = _pooled(small, torch.maximum)
             stages.append(merge(entry(*inputs), level(small)))
             inputs = stages[-1:]
         return stages
@@ -165,7 +230,16 @@ class Network(nn.Module):
 
 def halved(maps: Tensor) -> Tensor:
     """Return the means of 2×2 cells."""
-    return functional.avg_pool2d(maps, 2, ceil_mode=True)
+    return _pooled(maps, torch.add).mul_(0.25)
+
+
+def _pooled(maps: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Combine the values of 2×2 cells. On few channels, torch's pooling is ten times slower."""
+    height, width = maps.shape[-2:]
+    if height % 2 or width % 2:
+        maps = functional.pad(maps, (0, width % 2, 0, height % 2), "replicate")
+    rows = combine(maps[..., ::2, :], maps[..., 1::2, :])
+    return combine(rows[..., ::2], rows[..., 1::2])
 
 
 def enlarged(maps: Tensor, factor: int, like: Tensor, mode: str = "bilinear") -> Tensor:
