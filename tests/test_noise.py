@@ -111,3 +111,12 @@ def test_enlarged_photon_noise_is_found(scene, rng):
     found = estimates(noisy)
     assert found["sigma"] == pytest.approx(np.std(noisy - zoom(truth, 2)), rel=0.15)
     assert found["correlation_x"] > 0.55
+
+
+@pytest.mark.parametrize("side", [64, 96])
+@pytest.mark.parametrize("width", [0.7, 1])
+def test_correlated_noise_is_found_in_small_frames(scene, rng, side, width):
+    noise = gaussian_filter(rng.normal(size=scene.shape), width)
+    image = 200 * scene + 10 * noise / noise.std()
+    sigmas = [estimates(image[n : n + side, n : n + side])["sigma"] for n in range(0, 280, 40)]
+    assert np.median(sigmas) == pytest.approx(10, rel=0.15)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -48,7 +48,9 @@ class Task:
 
     def part(self, start: float, stop: float) -> "Task":
         """Return the task of a step that takes this one from `start` to `stop`."""
-        return replace(self, report=lambda done: self.report(start + done * (stop - start)))
+        return Task(
+            lambda done: self.report(start + done * (stop - start)), self.pool, self.threads
+        )
 
     def split(self, costs: Sequence[float]) -> list["Task"]:
         """Return the tasks of steps that follow each other, given their relative costs."""

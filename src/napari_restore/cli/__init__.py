@@ -1,6 +1,7 @@
 """The command line. What a subcommand needs is imported when it runs, so that help is quick."""
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,19 @@ from napari_restore.cli import comparing, psf, restoring, training
 from napari_restore.params import RestoreError
 
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 20_000
+
+
+def program() -> int:
+    """Run `main` in a process of its own.
+
+    Sweeping the objects of numba or torch for cycles, as they load and again at the exit, would
+    take a quarter of a short run.
+    """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
-from scipy.ndimage import convolve1d
 
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.grouping import Grouping
 from napari_restore.numerics.patches import BARRED, RUNS_AT_ONCE, Canvas, Indices, Patch, match
+from napari_restore.numerics.planes import along
 from napari_restore.numerics.simd import LANES
 
 _GROUPS_PER_JOB = 512
 _KAISER_BETA = 2.0
+
+
+@cache
+def _taper(side: int) -> Pixels:
+    return np.kaiser(side, _KAISER_BETA).astype(np.float32)
 
 
 class Groups:
@@ -44,7 +49,7 @@ class Groups:
         self._inside = tuple(slice(margin, -margin or None) for margin in margins)
         last_corners = [length - side for length, side in zip(shape, sides, strict=True)]
 
-        self._tapers = [np.kaiser(side, _KAISER_BETA).astype(np.float32) for side in sides]
+        self._tapers = [_taper(side) for side in sides]
         window = reduce(np.multiply.outer, self._tapers).reshape(-1, sides[-1])
         self.patch = Patch(
             rows=self._offsets([*map(range, sides[:-1]), [0]]),
@@ -108,7 +113,8 @@ class Groups:
         cover: Pixels = masses.reshape(self._shape)[self._inside]
         for axis, taper in enumerate(self._tapers):
             if len(taper) > 1:
-                cover = convolve1d(cover, taper, axis, mode="constant", origin=-(len(taper) // 2))
+                # No patch starts near the far end, so wrapping brings in zeros.
+                cover = along(cover, np.append(taper, 0 * taper[1:]), axis, "wrap")
         return sums.reshape(self._shape)[self._inside] / cover
 
     def _offsets(self, places: Iterable[Iterable[int]]) -> Indices:

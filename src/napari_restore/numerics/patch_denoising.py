@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.grouping import Geometry, Grouping
@@ -13,7 +12,7 @@ from napari_restore.numerics.groups import Groups
 from napari_restore.numerics.noise.blocks import Blocks, Floats, cut_blocks, radii
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.numerics.noise.model import NoiseModel
-from napari_restore.numerics.planes import at_least, local_mean
+from napari_restore.numerics.planes import at_least, gaussian, local_mean
 from napari_restore.numerics.shrinkage import Gain, shrink
 
 _BLOCK = 16
@@ -80,7 +79,7 @@ class PatchFit:
         """
         guides = white = white[: self.guides]
         if soften:
-            guides = gaussian_filter(white, 0.45, radius=1, axes=(-2, -1))
+            guides = gaussian(white, 0.45, 1)
         if soften and self.few_photons:
             guides = _softened_where_sparse(guides, white)
         groups = Groups(white.shape[1:], grouping)
@@ -125,5 +124,4 @@ def _softened_where_sparse(guides: Pixels, white: Pixels) -> Pixels:
     variance = np.maximum(around(detail * detail), 1e-3)
     skew = around(detail * detail * detail) / (variance * np.sqrt(variance))
     sparse: Pixels = np.clip(2 * skew - 0.5, 0, 1) * np.clip(4 - 2 * variance, 0, 1)
-    soft: Pixels = gaussian_filter(white, 1.8, radius=4, axes=(-2, -1))
-    return guides + sparse * (soft - guides)
+    return guides + sparse * (gaussian(white, 1.8, 4) - guides)

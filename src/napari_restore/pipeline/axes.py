@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,7 @@ class Layout:
         """Return the length of an axis, 1 if there is none."""
         return self.shape[self.axes.index(letter)] if letter in self.axes else 1
 
-    @property
+    @cached_property
     def inner(self) -> str:
         """The axes that the method sees, after the colours."""
         return "".join(a for a in "TZ" if a in self.joint and self.length(a) > 1) + "YX"
@@ -133,7 +134,7 @@ class Layout:
         """The number of samples to restore. A second or fourth sample is alpha."""
         return 3 if self.length("S") >= 3 else 1
 
-    @property
+    @cached_property
     def looped(self) -> tuple[int, ...]:
         """The numbers of the axes that separate independent images."""
         return tuple(n for n, letter in enumerate(self.axes) if letter not in self.inner + "S")

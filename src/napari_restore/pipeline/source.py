@@ -157,14 +157,13 @@ def _levels(crops: list[NDArray[Any]]) -> tuple[float, float, float]:
     if not crops:
         return 0.0, 0.0, 1.0
     step = math.isqrt(sum(crop.size for crop in crops) // _PERCENTILE_BUDGET) | 1
-    values = np.concatenate(
-        [crop[:, ::step, ::step].ravel() for crop in crops], dtype=np.float64, casting="same_kind"
-    )
+    picked = [crop[:, ::step, ::step].ravel() for crop in crops]
+    values = np.concatenate(picked, dtype=np.result_type(*picked, np.float32))
     values = np.sort(values[~np.isnan(values)])
     if values.size:
         low, median, high = values[
             np.rint(np.array([0.001, 0.5, 0.999]) * (values.size - 1)).astype(int)
-        ]
+        ].astype(np.float64)
         if low < high:
             return float(low), float(median), float(high - low)
     low, high = _extremes(np.array([_extremes(crop) for crop in crops]))

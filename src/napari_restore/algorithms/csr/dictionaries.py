@@ -12,9 +12,10 @@ from napari_restore.numerics.noise.blocks import Floats
 from napari_restore.numerics.simd import LANES
 
 _MOST_CLUSTERS = 32
-_PATCHES_PER_CLUSTER = 4  # for each of their pixels, so that the components are well determined
+_PATCHES_PER_CLUSTER = 32  # for each of their pixels; more clusters only slow a small image
 _ROUNDS = 5
 _TRAINING_PATCHES = 8000
+_TRAINING_SHARE = 1 / 6  # at most, since patches that overlap repeat each other's noise
 _PRIOR_WEIGHT = 20  # in patches
 
 
@@ -52,7 +53,7 @@ def learn(image: Pixels, patch: tuple[int, ...], noise_covariance: Floats) -> Di
     """
     windows = sliding_window_view(image, patch)
     corners = windows.shape[: image.ndim]
-    count = min(math.prod(corners), _TRAINING_PATCHES)
+    count = min(math.ceil(math.prod(corners) * _TRAINING_SHARE), _TRAINING_PATCHES)
     # Steps of the golden ratio spread evenly over an image of any shape.
     chosen = (np.arange(count) * 0.6180339887 % 1 * math.prod(corners)).astype(np.intp)
     patches = windows[np.unravel_index(np.sort(chosen), corners)].reshape(count, -1)

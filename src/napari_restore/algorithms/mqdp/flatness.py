@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.planes import local_mean
 
 _BIN = 4
 _SLOPE, _EDGE = 2, 6  # differences between bins, in their own noise's standard deviations
@@ -23,7 +23,7 @@ def flatness(crops: list[Pixels], noise: NoiseModel) -> float:
         means = _binned(np.where(known, plane, 0)) / np.maximum(_binned(known), 1e-30)
         for axis in (0, 1):
             steps = np.abs(np.diff(means, axis=axis)) * _BIN / (2**0.5 * noise.levels[0])
-            calm = ~maximum_filter(steps > _EDGE, 3) & (steps > 0)
+            calm = (local_mean(steps > _EDGE, 3) == 0) & (steps > 0)
             slopes += int(np.count_nonzero(calm & (steps > _SLOPE)))
             seen += int(np.count_nonzero(calm))
     return round(float(np.interp(slopes / seen, (_FLAT, _TEXTURED), (1, 0))), 2) if seen else 0.0

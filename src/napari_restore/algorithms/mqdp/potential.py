@@ -1,7 +1,7 @@
 """Pair potentials that are minima of quadratics."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -35,6 +35,7 @@ class Potential:
     weights: Numbers
 
     @classmethod
+    @lru_cache(8)
     def of(cls, kind: str, ranges: Numbers | None, weights: Numbers | None) -> "Potential":
         """Fill in the defaults of a kind of potential, and check the rest."""
         usual_ranges, usual_weights = _DEFAULTS[kind]

@@ -111,23 +111,6 @@ def _joined(
     return mean + gain * gap, variance - gain * variance
 
 
-@kernel
-def blurred(planes: Pixels, taps: Pixels) -> Pixels:
-    """Filter the columns of each plane with an odd number of taps, repeating the end rows."""
-    count, height, width = planes.shape
-    out = np.empty_like(planes)
-    source, target, scale = planes.ravel(), out.ravel(), splat(1 / taps.sum())
-    for plane in range(0, count * height, height):
-        for y in range(height):
-            for start in range(0, width, LANES):
-                x, summed = min(start, width - LANES), splat(0)
-                for n in range(len(taps)):
-                    row = plane + min(max(y + n - len(taps) // 2, 0), height - 1)
-                    summed += splat(item(taps, n)) * load(source, row * width + x)
-                store(target, (plane + y) * width + x, summed * scale)
-    return out
-
-
 def aligned(shape: tuple[int, ...]) -> Pixels:
     """Return an empty array that starts on a cache line, so that few vectors straddle two."""
     room = np.empty(math.prod(shape) + LANES, np.float32)

@@ -1,14 +1,14 @@
 """Smoothing a lattice through trees of lines: the marginals of each pass feed the next."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from napari_restore.algorithms.mqdp import sweeps
 from napari_restore.algorithms.mqdp.potential import Potential
 from napari_restore.contract import Pixels, Task
-from napari_restore.numerics.planes import at_least
+from napari_restore.numerics.planes import along, at_least, gaussian, gaussian_taps
 from napari_restore.numerics.simd import LANES
 
 # The passes of a tree: down the columns, along the two diagonals, and through the slices. A turn
@@ -80,13 +80,11 @@ class Lattice:
         return result
 
     def _blurred(self, volume: Pixels) -> Pixels:
-        taps = np.exp(-0.5 * (np.arange(-3, 4) / _GUIDE_WIDTH) ** 2)
         if len(self.steps) == 3:
-            deep = (taps ** (self.steps[0] ** 2)).astype(np.float32)
-            volume = sweeps.blurred(volume.reshape(1, len(volume), -1), deep).reshape(volume.shape)
+            volume = along(volume, gaussian_taps(_GUIDE_WIDTH / self.steps[0], 3), 0, "edge")
         # Both orders, so that not even rounding favours a direction.
-        blur, turn = partial(sweeps.blurred, taps=taps.astype(np.float32)), sweeps.transposed
-        return (turn(blur(turn(blur(volume)))) + blur(turn(blur(turn(volume))))) / 2
+        blur, turn = partial(gaussian, sigma=_GUIDE_WIDTH, reach=3, edge="edge"), sweeps.transposed
+        return (blur(volume) + turn(blur(turn(volume)))) / 2
 
     def _round(
         self, noisy: Pixels, guide: Pixels, level: float, plan: _Round, task: Task
@@ -120,11 +118,8 @@ class Lattice:
     def _branches(self, name: str, turned: int, level: float, plan: _Round) -> Pixels:
         straight = {_COLUMNS: self.steps[turned - 2], _SLICES: self.steps[0]}
         slack = straight.get(name, _DIAGONAL_SLACK * max(self.steps[-2:]))
-        rows = []
-        for weight, constant in zip(self.potential.weights, self.potential.constants, strict=True):
-            tie = weight * plan.stiffness / slack / level**2
-            rows += [1 / max(tie, 1 / sweeps.UNBOUND), constant, self.guidance * plan.trust * tie]
-        return np.array(rows, np.float32)
+        scale = plan.stiffness / slack / level**2
+        return _scaled_branches(self.potential, scale, self.guidance * plan.trust)
 
     def _pass(self, nodes: Pixels, guide: Pixels, name: str, branches: Pixels, task: Task) -> None:
         """Replace each node's function by its marginal on a line."""
@@ -133,8 +128,14 @@ class Lattice:
             nodes = nodes.reshape(len(nodes), *guide.shape)
         if self.quadratics == 1:
             sweeps.marginals(nodes, guide, _SHIFTS[name], branches)
-            task.report(1)
         else:
             from napari_restore.algorithms.mqdp import bellman
 
             bellman.marginals(nodes, guide, _SHIFTS[name], branches, task)
+
+
+@lru_cache(64)
+def _scaled_branches(potential: Potential, scale: float, trust: float) -> Pixels:
+    ties = scale * np.array(potential.weights)
+    columns = 1 / np.maximum(ties, 1 / sweeps.UNBOUND), potential.constants, trust * ties
+    return np.array(columns, np.float32).T.ravel()

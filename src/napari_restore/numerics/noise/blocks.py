@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.ndimage import maximum_filter
 
 from napari_restore.contract import Pixels
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.matrices import matrix, multiply
+from napari_restore.numerics.planes import local_mean
 from napari_restore.numerics.simd import (
     LANES,
     if_less,
@@ -63,11 +63,13 @@ def cut_blocks(planes: list[Pixels], side: int, wanted: int) -> Blocks:
     Blocks with hot pixels or many missing ones are left out. So are constant blocks and their
     neighbours, which are padding, saturation or drawing, and would pass for quiet.
     """
-    stride = max(round(math.sqrt(sum(plane.size for plane in planes) / wanted)), side // 4)
+    apart = math.sqrt(sum(plane.size for plane in planes) / wanted)
+    # Blocks that overlap by more than half add little, so a small image gives as few as a quarter.
+    stride = max(round(apart), min(round(2 * apart), side // 2), side // 4)
     planes = [np.ascontiguousarray(plane) for plane in planes if min(plane.shape) >= side]
     spoilt = [_spoilt(plane, side, stride) for plane in planes]
     seen = sum(each.size for each in spoilt)
-    basis = np.pad(cosine_basis(side), (0, LANES - side)).astype(np.float32)
+    basis = _padded_basis(side)
     pixels, power = np.empty((2, seen + 1, side**2), np.float32)  # a row for vectors to run over
     (means, peaks), count = np.empty((2, seen), np.float32), 0
     for plane, skipped in zip(planes, spoilt, strict=True):
@@ -155,7 +157,7 @@ def _spoilt(plane: Pixels, side: int, stride: int) -> NDArray[np.bool_]:
         same = same[:, shift:] & same[:, :-shift]
     if not same.any():
         return np.zeros(shape, bool)
-    near = maximum_filter(np.pad(same, (4, 3)), side + 8)
+    near = local_mean(np.pad(same, (4, 3)), side + 8) > 0
     return np.asarray(near[side // 2 :: stride, side // 2 :: stride][: shape[0], : shape[1]])
 
 
@@ -175,6 +177,11 @@ def cosine_basis(side: int) -> Floats:
     """Return the orthonormal DCT-II, a row for each frequency."""
     basis = np.cos(np.outer(np.arange(side), np.arange(side) + 0.5) * np.pi / side)
     return np.asarray(basis / np.linalg.norm(basis, axis=1, keepdims=True))
+
+
+@cache
+def _padded_basis(side: int) -> Pixels:
+    return np.pad(cosine_basis(side), (0, LANES - side)).astype(np.float32)
 
 
 @cache

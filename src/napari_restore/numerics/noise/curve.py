@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
-from napari_restore.numerics.noise.blocks import Blocks, Floats, quantile, radii, settled
+from napari_restore.numerics.jit import kernel
+from napari_restore.numerics.noise.bins import Bins, flat_means, quiet_levels
+from napari_restore.numerics.noise.blocks import Blocks, Floats, radii, settled
 from napari_restore.numerics.noise.spectrum import coefficient_variances
 
 SIDE = 8
 
-_MOST_BINS = 14
-_FEWEST_BLOCKS = 12
+_PENALTIES = (0.0, 2.5, 4.0)  # of a constant, a line and a square
 # The low, middle and high band, as shares of the highest frequency that holds noise. Their
 # centres form a geometric series.
 _BANDS = ((0.19, 0.33), (0.35, 0.58), (0.65, 1.01))
@@ -51,13 +51,13 @@ class Curve:
         return float(self.shares @ self.variances)
 
 
-def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
+def measure_curve(blocks: Blocks, bins: Bins, correlation: Floats, hidden: bool) -> Curve:
     """Measure the variance of noise at each intensity.
 
     Parameters
     ----------
-    blocks
-        Blocks of side `SIDE`; at least one.
+    blocks, bins
+        Blocks of side `SIDE`, at least one, and their bins.
     correlation
         The noise's autocorrelation.
     hidden
@@ -70,20 +70,15 @@ def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
     bands = np.array([(low < frequency) & (frequency <= high) for low, high in _BANDS])
     bands = np.vstack([bands, (radius > 0) & (frequency <= 0.34)])
     expected = np.maximum(expected, 0.02 * expected.max())
-    power = blocks.power @ (bands.T / (bands @ expected)).astype(np.float32)
+    power = (bands / (bands @ expected)[:, None]).astype(np.float32) @ blocks.power.T
     freedom = (bands[2] @ expected) ** 2 / (bands[2] @ expected**2) * blocks.independence
 
-    bins = _bins(blocks)
-    members = [_flat_members(members, power[:, 3], power[:, 2]) for members in bins]
-    levels = np.array([blocks.means[m].mean(dtype=np.float64) for m in members])
-    low, middle, high, lowest = np.array(
-        [power[m].mean(axis=0, dtype=np.float64) for m in members]
-    ).T
+    low, middle, high, lowest, levels, counts = flat_means(blocks.means, power, bins)
     # Structure decays geometrically from band to band, noise does not: extrapolate to the limit.
     excess = np.maximum(middle - high, 0)
     leak = excess**2 / np.maximum(low - middle - excess, excess + 1e-30)
     measured = np.maximum(high - leak, (0.1 if hidden else 0.65) * high) + 1e-30
-    chance = 2 / (freedom * np.array([len(m) for m in members]))
+    chance = 2 / (freedom * counts)
     errors = np.sqrt(chance + np.minimum(0.25 * excess / (high + 1e-30), 0.3) ** 2 + 0.04**2)
     purity = np.clip((2.2 - np.maximum(lowest, middle) / (high + 1e-30)) / 0.8, 0, 1)
     if (purity > 0.8).any():  # extrapolation cannot go below what plain noise shows elsewhere
@@ -98,62 +93,45 @@ def measure_curve(blocks: Blocks, correlation: Floats, hidden: bool) -> Curve:
         departure > 0, purity, 1
     )
     variances = trend * np.exp(departure * certainty)
-    shares = np.array([len(members) for members in bins]) / len(blocks.means)
+    shares = np.diff(bins.starts) / len(blocks.means)
     return Curve(levels, measured, settled(variances), float(settled(gain)), shares)
 
 
-def rough_variance(blocks: Blocks, levels: Pixels) -> Pixels:
+def rough_variance(blocks: Blocks, bins: Bins, levels: Pixels) -> Pixels:
     """Return a first guess of the noise variance at `levels`, up to a common factor."""
     power = blocks.power @ (radii(SIDE) > 2.5).astype(np.float32)
-    bins = _bins(blocks)
-    means = np.array([blocks.means[members[len(members) // 2]] for members in bins], np.float64)
-    quiet = np.array([quantile(power[members], 0.2) + 1e-30 for members in bins])
-    law = _trend(means, quiet, np.full(len(bins), 0.2), np.ones(len(bins)))
+    means, quiet = quiet_levels(blocks.means, power, bins)
+    law = _trend(means, quiet, np.full(len(means), 0.2), np.ones(len(means)))
     return np.interp(levels, means, law).astype(np.float32)
 
 
-def _bins(blocks: Blocks) -> list[NDArray[np.intp]]:
-    """Split the blocks by intensity, half by count and half by range, so rare levels get bins."""
-    order = np.argsort(blocks.means)
-    means, fewest = blocks.means[order], int(_FEWEST_BLOCKS / blocks.independence**0.5)
-    if len(order) < 4 * fewest:
-        return [order]
-    low, high = means[fewest], means[-fewest]
-    places = np.linspace(0, 1, len(order)) + np.clip((means - low) / (high - low + 1e-30), 0, 1)
-    count = min(_MOST_BINS, len(order) // (2 * fewest))
-    cuts = [0]
-    wanted = np.searchsorted(places, np.arange(1, count) * 2 / count).clip(max=len(order) - 1)
-    for cut in np.searchsorted(means, means[wanted]):  # equal blocks stay together
-        if cuts[-1] + fewest <= cut <= len(order) - fewest:
-            cuts.append(int(cut))
-    return np.split(order, cuts[1:])
-
-
-def _flat_members(members: NDArray[np.intp], structure: Pixels, noise: Pixels) -> NDArray[np.intp]:
-    """Drop blocks with structure, judged at low frequencies, and those with hot pixels."""
-    low = structure[members]
-    members = members[low <= 2.5 * quantile(low, 1 / 6)]
-    high = noise[members]
-    return np.asarray(members[high <= 3 * quantile(high, 0.75)])
-
-
+@kernel
 def _trend(levels: Floats, measured: Floats, errors: Floats, evidence: Floats) -> Floats:
     """Return the simplest law that most bins follow.
 
-    The laws are a constant (camera), a line (photons) and a square (speckle). Texture can only
-    raise a bin, so a bin above a law costs at most its `evidence`, and one below it up to 3.
+    The laws are a constant (camera), a line (photons) and a square (speckle), each through two
+    bins. Texture can only raise a bin, so a bin above a law costs at most its `evidence`, and one
+    below it up to 3.
     """
-    one, other = np.triu_indices(len(levels), 1)
-    along = (levels - levels[one, None]) / (levels[other] - levels[one] + 1e-30)[:, None]
-    laws, penalties = [np.outer(measured, np.ones(len(levels)))], [np.zeros(len(levels))]
-    for power, penalty in ((1, 2.5), (2, 4.0)):
-        roots = measured ** (1 / power)
-        rise = roots[other] - roots[one]
-        lines = (roots[one, None] + rise[:, None] * along)[rise > 0]
-        laws.append(np.maximum(lines, roots.min() / 4) ** power)
-        penalties.append(np.full(len(lines), penalty))
-    candidates = np.concatenate(laws)
-    misses = np.log(measured / candidates) / errors
-    worst = np.where(misses > 0, evidence + 1e-9, 3)
-    costs = (worst * misses**2 / (misses**2 + 4 * worst)).sum(axis=1) + np.concatenate(penalties)
-    return np.asarray(candidates[np.argmin(costs)])
+    count, least = len(levels), np.inf
+    best, law, roots = np.empty(count), np.empty(count), np.empty(count)
+    for power in range(3):
+        floor = np.inf
+        for n in range(count):
+            roots[n] = np.sqrt(measured[n]) if power == 2 else measured[n]
+            floor = min(floor, roots[n] / 4)
+        for one in range(count):
+            for other in range(one + 1, count) if power else range(one, one + 1):
+                slope = (roots[other] - roots[one]) / max(levels[other] - levels[one], 1e-30)
+                if power and roots[other] <= roots[one]:
+                    continue
+                cost = _PENALTIES[power]
+                for n in range(count):
+                    root = max(roots[one] + slope * (levels[n] - levels[one]), floor)
+                    law[n] = root * root if power == 2 else root
+                    miss = np.log(measured[n] / law[n]) / errors[n]
+                    worst = evidence[n] + 1e-9 if miss > 0 else 3.0
+                    cost += worst * miss**2 / (miss**2 + 4 * worst)
+                if cost < least:
+                    least, best, law = cost, law, best
+    return best

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise import curve, spectrum
+from napari_restore.numerics.noise.bins import bins_of
 from napari_restore.numerics.noise.blocks import Floats, cut_blocks
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.model import NoiseModel
 from napari_restore.numerics.noise.stabiliser import Stabiliser
+from napari_restore.numerics.planes import gaussian, local_mean
 
 _MOST_PADDING = 0.6
 _CURVE_BLOCKS = 3000
@@ -81,13 +82,15 @@ def _measure(planes: list[Pixels]) -> tuple[Curve, Floats]:
     small = cut_blocks(planes, curve.SIDE, _CURVE_BLOCKS)
     if len(small.means) == 0:
         return Curve.uniform(0), spectrum.WHITE
-    large = cut_blocks(planes, spectrum.SIDE, _SPECTRUM_BLOCKS)
+    bins, large = bins_of(small), cut_blocks(planes, spectrum.SIDE, _SPECTRUM_BLOCKS)
     correlation: Floats | None = spectrum.WHITE
     if len(large.means) * large.independence >= 3:
-        correlation = spectrum.autocorrelation(large, curve.rough_variance(small, large.means))
+        correlation = spectrum.autocorrelation(
+            large, curve.rough_variance(small, bins, large.means)
+        )
     if correlation is None:
-        return curve.measure_curve(small, spectrum.WHITE, hidden=True), spectrum.WHITE
-    return curve.measure_curve(small, correlation, hidden=False), correlation
+        return curve.measure_curve(small, bins, spectrum.WHITE, hidden=True), spectrum.WHITE
+    return curve.measure_curve(small, bins, correlation, hidden=False), correlation
 
 
 def _padding(crops: list[Pixels], sigma: float) -> float | None:
@@ -128,11 +131,11 @@ def _slice_correlation(model: NoiseModel, sample: Sample) -> float:
     for z in np.unique(np.linspace(0, depth - 2, 5)[1:-1].astype(int)):
         pair = sample.read((*[slice(1)] * len(outer), slice(z, z + 2), *middle))
         white = model.whitened(model.components(pair)[:1]).reshape(2, *pair.shape[-2:])
-        soft = gaussian_filter(white, 0.8, axes=(1, 2))
+        soft = gaussian(white, 0.8, 3)
         fine = (white - soft).astype(np.float64)
-        coarse = (soft - gaussian_filter(soft, 2.5, axes=(1, 2))).mean(axis=0)
-        structure = uniform_filter(coarse**2, 9)
-        noisy = uniform_filter(np.square(fine).mean(axis=0), 9) > 0.02  # not padding
+        coarse = (soft - gaussian(soft, 2.5, 10)).mean(axis=0)
+        structure = local_mean(coarse**2, 9)
+        noisy = local_mean(np.square(fine).mean(axis=0), 9) > 0.02  # not padding
         if noisy.any():
             flat = noisy & (structure <= np.quantile(structure[noisy], 0.4))
             products += (fine[0] * fine[1])[flat].sum()

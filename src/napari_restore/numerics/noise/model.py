@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import correlate, correlate1d
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise.blocks import Floats, radii, settled
@@ -17,7 +17,7 @@ from napari_restore.numerics.noise.whitening import (
     whitened_power,
     whitening_filter,
 )
-from napari_restore.numerics.planes import local_mean
+from napari_restore.numerics.planes import along, correlated, local_mean
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class NoiseModel:
     slice_correlation: float = 0.0
     padding: float | None = None
 
-    @property
+    @cached_property
     def sigma(self) -> float:
         """The root mean square of the noise, over the image and its colours."""
         return float(np.sqrt(np.mean([curve.mean_variance for curve in self.curves] or [0])))
 
-    @property
+    @cached_property
     def levels(self) -> list[float]:
         """For each component, the white noise that is as strong at periods of 3 to 10 pixels."""
         band = abs(radii(8) - 3.5) < 2
@@ -110,9 +110,9 @@ class NoiseModel:
             if taps.size == 1:
                 np.multiply(component, taps.item(), out=white)
             else:
-                correlate(component, taps, white, axes=(-2, -1))
+                white[...] = correlated(component, taps)
         if self.slice_correlation:
-            out = correlate1d(out, slice_whitening_filter(self.slice_correlation), axis=-3)
+            out = along(out, slice_whitening_filter(self.slice_correlation), -3)
         return out
 
     def share_in(self, white: Pixels, side: int) -> Pixels:

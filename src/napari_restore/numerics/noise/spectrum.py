@@ -9,7 +9,6 @@ from functools import cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
@@ -29,7 +28,7 @@ WHITE = np.ones((1, 1))
 _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
-_BLOCKS_TO_TRUST = 30
+_BLOCKS_TO_TRUST = 5
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
 
 
@@ -89,15 +88,14 @@ def _covariance(profile: Floats, spectrum: Floats) -> Floats:
     ring_of = _ring_of()
     ratios = spectrum / (spectrum @ _ring_averaging() + 1e-30)[ring_of]
     ratios = np.where(radii(SIDE) < 1.9, 1, ratios).reshape(SIDE, SIDE)
-    around = sliding_window_view(np.pad(ratios, 1, "reflect"), (3, 3))
-    inverse = _lags_from_variances()
-    variances: Floats = around.mean(axis=(2, 3)) * profile[ring_of].reshape(SIDE, SIDE)
+    around, inverse = _three_point_means(), _lags_from_variances()
+    variances: Floats = around @ ratios @ around.T * profile[ring_of].reshape(SIDE, SIDE)
     return inverse @ variances @ inverse.T
 
 
 def _over_floor(rings: Pixels) -> Pixels:
     """Divide each ring by its noise floor, which shows if a tenth of the image is flat."""
-    floor = quantile(rings, 0.1) / _chance_quantile(0.1, _ring_sizes())
+    floor = quantile(rings, 0.1) / _chance_quantile(0.1)
     return np.asarray(rings / np.maximum(floor, 1e-30), np.float32)
 
 
@@ -150,21 +148,18 @@ def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
     return bool((kurtosis - 3) * unevenness > 0.08)
 
 
-def _chance_quantile(share: float, terms: Floats) -> Floats:
-    """Return a quantile of the mean of `terms` squared unit normals (Wilson and Hilferty)."""
-    spread = 2 / (9 * terms)
+@cache
+def _chance_quantile(share: float) -> Floats:
+    """Return a quantile of each ring's power in unit white noise (Wilson and Hilferty)."""
+    spread = 2 / 9 * _ring_averaging().max(axis=0)
     return np.asarray((1 - spread + NormalDist().inv_cdf(share) * np.sqrt(spread)) ** 3)
-
-
-def _ring_sizes() -> Floats:
-    return np.asarray(1 / _ring_averaging().max(axis=0))
 
 
 def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
-    around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
-    smooth = np.log(np.minimum(profile, quantile(around.T, 0.5)))
+    around = profile.take(_RINGS + np.arange(-3, 2)[:, None], mode="clip")
+    smooth = np.log(np.minimum(profile, quantile(around, 0.5)))
     starts = np.arange(2, len(_RINGS) // 2 + 1)
     below, here, above, beyond = np.exp(np.interp(np.outer((0.5, 1, 2, 4), starts), _RINGS, smooth))
     falls = here / above
@@ -194,6 +189,12 @@ def _ring_of() -> NDArray[np.intp]:
 def _ring_averaging() -> Floats:
     members = (_ring_of()[:, None] == _RINGS - 1) & (radii(SIDE)[:, None] > 0)
     return np.asarray(members / members.sum(axis=0))
+
+
+@cache
+def _three_point_means() -> Floats:
+    mirrored = np.pad(np.eye(SIDE), ((1, 1), (0, 0)), "reflect")
+    return (mirrored[:-2] + mirrored[1:-1] + mirrored[2:]) / 3
 
 
 @cache

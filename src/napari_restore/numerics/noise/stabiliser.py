@@ -11,7 +11,8 @@ from napari_restore.numerics.noise.blocks import Floats
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.planes import local_mean
 
-_CELLS = 1024
+_CELLS = 2048
+_BATCH = 1024
 _RESIDUAL_WINDOW = 15
 _around = partial(local_mean, side=_RESIDUAL_WINDOW)
 # Distances of the knots beyond the measured curve, in standard deviations.
@@ -42,7 +43,7 @@ class Stabiliser:
         """Return the pixels with noise of unit variance."""
         if len(self.levels) == 2:
             return pixels * np.float32(self.stabilised[1])
-        return _mapped(pixels, self.levels, self.stabilised)[0]
+        return _mapped(pixels, self.levels, self.stabilised)[1]
 
     def inverse(self, denoised: Pixels, noisy: Pixels, stabilised: Pixels) -> Pixels:
         """Return the expected intensity, given its stabilised estimate and the image it is from.
@@ -55,14 +56,14 @@ class Stabiliser:
         """
         if len(self.levels) == 2:
             return denoised / np.float32(self.stabilised[1])
-        values, slopes = _mapped(denoised, self.stabilised, self.levels)
-        residuals = stabilised - denoised
         above, below = (
             np.interp(self.stabilised + n, self.stabilised, self.levels) for n in (1, -1)
         )
         bends = np.maximum(above + below - 2 * self.levels, 0.01 * (above - below))
+        slopes, values, curvatures = _mapped(denoised, self.stabilised, self.levels, bends)
+        residuals = stabilised - denoised
         of_noise = _around(noisy - values - slopes * residuals)
-        values += _shared(of_noise, _mapped(denoised, self.stabilised, bends)[0])
+        values += _shared(of_noise, curvatures)
         mean_slopes = _around(slopes)
         of_peaks = _around(slopes * residuals) - mean_slopes * _around(residuals)
         values += _shared(of_peaks, np.maximum(slopes - mean_slopes, 0) + 0.01 * slopes)
@@ -94,32 +95,47 @@ def _variances(curve: Curve, levels: Floats) -> Floats:
     return np.asarray(np.maximum(variances, lowest / 4) + min(3 / 8 * photon, 2 * lowest) * few)
 
 
-def _mapped(pixels: Pixels, knots: Floats, values: Floats) -> tuple[Pixels, Pixels]:
-    """Return a piecewise linear function's value and slope at each pixel."""
-    out, slopes = np.empty((2, *pixels.shape), np.float32)
-    _interpolate(pixels.ravel(), knots, values, out.ravel(), slopes.ravel())
-    return out, slopes
+def _mapped(pixels: Pixels, knots: Floats, *functions: Floats) -> list[Pixels]:
+    """Return the first piecewise linear function's slope at each pixel, then each one's value."""
+    out = np.empty((len(functions) + 1, pixels.size), np.float32)
+    _interpolate(pixels.ravel(), knots, np.array(functions), out)
+    return list(out.reshape(-1, *pixels.shape))
 
 
 @kernel
-def _interpolate(
-    points: Pixels, knots: Floats, values: Floats, out: Pixels, slopes: Pixels
-) -> None:
+def _interpolate(points: Pixels, knots: Floats, values: Floats, out: Pixels) -> None:
     """Do as `numpy.interp`, which is several times slower on points in no order."""
-    rates = np.diff(values) / np.diff(knots)
+    last = len(knots) - 2
+    rates = np.empty((len(values), last + 1))
+    for function in range(len(values)):
+        for piece in range(last + 1):
+            rise = values[function, piece + 1] - values[function, piece]
+            rates[function, piece] = rise / (knots[piece + 1] - knots[piece])
     # A table over the middle knots, where nearly all points lie, starts each search at its goal.
     low, high = knots[len(knots) // 4], knots[-len(knots) // 4]
-    starts, cells_per_unit = np.zeros(_CELLS, np.intp), _CELLS / (high - low)
-    for cell in range(_CELLS):
-        starts[cell] = _piece(knots, starts[max(cell - 1, 0)], low + cell / cells_per_unit)
-    for n, point in enumerate(points):
-        place = (point - low) * cells_per_unit
-        piece = _piece(knots, starts[int(min(place, _CELLS - 1))] if place > 0 else 0, point)
-        out[n], slopes[n] = values[piece] + rates[piece] * (point - knots[piece]), rates[piece]
-
-
-@kernel
-def _piece(knots: Floats, piece: int, point: float) -> int:
-    while piece < len(knots) - 2 and knots[piece + 1] <= point:
-        piece += 1
-    return piece
+    starts, cells_per_unit, piece = np.zeros(_CELLS + 1, np.uint32), _CELLS / (high - low), 0
+    for cell in range(1, _CELLS + 1):
+        while piece < last and knots[piece + 1] <= low + (cell - 1) / cells_per_unit:
+            piece += 1
+        starts[cell] = piece
+    ends, one = knots[1:].copy(), np.uint32(1)
+    ends[last] = np.nan  # which no point reaches
+    pieces = np.empty(_BATCH, np.uint32)
+    for first in range(0, len(points), _BATCH):
+        batch = points[first : first + _BATCH]
+        for n in range(len(batch)):
+            place = (batch[n] - low) * cells_per_unit + 1
+            pieces[n] = min(place, _CELLS) if place > 0 else 0
+        for n in range(len(batch)):
+            found = starts[pieces[n]]
+            found = np.uint32(found + np.uint32(ends[found] <= batch[n]))  # without a branch
+            while ends[found] <= batch[n]:
+                found = np.uint32(found + one)
+            pieces[n] = found
+        slopes = out[0, first:]
+        for n in range(len(batch)):
+            slopes[n] = rates[0, pieces[n]]
+        for function in range(len(values)):
+            results, start, rate = out[function + 1, first:], values[function], rates[function]
+            for n in range(len(batch)):
+                results[n] = start[pieces[n]] + rate[pieces[n]] * (batch[n] - knots[pieces[n]])

@@ -1,5 +1,7 @@
 """Filters that turn correlated noise white."""
 
+from functools import cache
+
 import numpy as np
 
 from napari_restore.contract import Pixels
@@ -20,6 +22,8 @@ def whitening_filter(covariance: Floats) -> Pixels:
 
 def whitened_power(covariance: Floats) -> float:
     """Return the variance of whitened noise: below 1 if some frequencies hold almost none."""
+    if covariance.size == 1:
+        return 1.0
     power = _power(covariance)
     return float(np.mean(np.maximum(power, 0) * _flattening(power) ** 2))
 
@@ -37,6 +41,7 @@ def _power(covariance: Floats) -> Floats:
     return np.asarray(waves @ covariance[np.ix_(lags, lags)] @ waves.T)
 
 
+@cache
 def _waves(reach: int) -> Floats:
     """Return the cosines that take taps from ``-reach`` to `reach` to a frequency response."""
     return np.cos(np.outer(np.arange(32) + 0.5, np.arange(-reach, reach + 1)) * np.pi / 32)
