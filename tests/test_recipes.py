@@ -138,3 +138,11 @@ def test_a_layer_made_from_a_result_gives_all_its_steps(viewer, dock, finish, de
     finish(second)
     replay.recipe_menu.menu.actions()[2].trigger()
     assert replay.recipe().methods == (nr.MQDP(), nr.LPGPCA())
+
+
+def test_steps_that_led_to_the_source_are_replayed_first():
+    first, second = (nr.Recipe([method]).as_json() for method in (nr.MQDP(sigma=3), nr.CSR()))
+    chained = nr.Recipe.load(second | {"earlier": first["steps"]})
+    assert chained.methods == (nr.MQDP(sigma=3), nr.CSR())
+    with pytest.raises(nr.RestoreError, match="earlier must be a list"):
+        nr.Recipe.load(second | {"earlier": 1})

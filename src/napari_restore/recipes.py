@@ -82,12 +82,13 @@ class Recipe:
                 f"format is {data['format']!r}, but this version reads the number {RECIPE_FORMAT}; "
                 "a recipe with a higher number needs a newer napari-restore."
             )
-        if not isinstance(data["steps"], list):
-            raise RestoreError("steps must be a list, in square brackets.")
-        methods = [
-            _method(step, f"steps[{n}]", folder, attachments)
-            for n, step in enumerate(data["steps"])
-        ]
+        methods = []
+        for key in ("earlier", "steps"):
+            if not isinstance(steps := data.get(key, []), list):
+                raise RestoreError(f"{key} must be a list, in square brackets.")
+            methods += [
+                _method(step, f"{key}[{n}]", folder, attachments) for n, step in enumerate(steps)
+            ]
         axes, spacing = data.get("axes"), data.get("spacing")
         if axes is not None:
             if not (isinstance(axes, str) and axes.isascii() and axes.isalpha()):

@@ -16,6 +16,11 @@ from napari_restore.params import RestoreError
 _MOST_THREADS = 32  # each may hold a tile, so this bounds memory on large servers
 
 
+def _usable_cores() -> int:
+    """Count the cores that this process may use: on a cluster, a few of the computer's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
@@ -43,7 +48,7 @@ def _brief_spinning() -> Iterator[None]:
 def running(progress: Callable[[float], None] | None, threads: int | None) -> Iterator[Task]:
     """Provide the task of a whole run. When the block ends, its threads stop promptly."""
     if threads is None:
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        threads = min(_usable_cores(), _MOST_THREADS)
     if threads < 1:
         raise RestoreError(f"threads is {threads}; it must be at least 1, or left out to use all.")
     ended, lock, furthest = threading.Event(), threading.Lock(), 0.0
