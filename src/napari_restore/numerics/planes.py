@@ -97,25 +97,47 @@ def _correlate(
 ) -> None:
     (count, height, width), pitch = out.shape, planes.shape[2]
     source, target, margin = planes.ravel(), out.ravel(), across.shape[1] // 2
-    line, sums = np.zeros(len(columns) + LANES, np.float32), np.zeros(width + LANES, np.float32)
+    line, sums = np.zeros(len(columns) + LANES, np.float32), np.zeros(pitch, np.float32)
+    middle, starts = line[margin:], np.empty(down.shape[1], np.intp)
+    shifts = np.arange(across.shape[1])
     for row in range(count * height):
-        first = row - row % height
+        y = row % height
+        for n in range(len(starts)):
+            starts[n] = (row - y + rows[y + n]) * pitch
         for term in range(len(down)):
-            for start in range(0, width, LANES):
-                x, summed = min(start, pitch - LANES), splat(0)
-                for n in range(down.shape[1]):
-                    if down[term, n]:
-                        at = (first + rows[row - first + n]) * pitch + x
-                        summed += splat(down[term, n]) * load(source, at)
-                store(line, margin + x, summed)
+            _combine(source, starts, down[term], pitch, middle)
             for x in range(margin):
-                line[x] = line[margin + columns[x]]
+                line[x] = middle[columns[x]]
             for x in range(margin + width, len(columns)):
-                line[x] = line[margin + columns[x]]
-            for x in range(0, width, LANES):
-                summed = load(sums, x) if term else splat(0)
-                for n in range(across.shape[1]):
-                    summed += splat(across[term, n]) * load(line, x + n)
-                store(sums, x, summed)
-        for x in range(width):
-            put(target, row * width + x, item(sums, x))
+                line[x] = middle[columns[x]]
+            _combine(line, shifts, across[term], pitch, sums)
+            for x in range(width):
+                at = row * width + x
+                put(target, at, item(sums, x) + item(target, at) if term else item(sums, x))
+
+
+@kernel
+def _combine(
+    source: Pixels, starts: NDArray[np.intp], weights: Pixels, length: int, out: Pixels
+) -> None:
+    """Set `out` to a weighted sum of runs of `source`, each at least a vector long."""
+    last = length - LANES
+    for x in range(0, length, 4 * LANES):  # four sums at once hide each other's latency
+        a, b, c, d = (
+            min(x, last),
+            min(x + LANES, last),
+            min(x + 2 * LANES, last),
+            min(x + 3 * LANES, last),
+        )
+        first = second = third = fourth = splat(0)
+        for n in range(len(starts)):
+            if weights[n]:
+                weight, start = splat(weights[n]), starts[n]
+                first += weight * load(source, start + a)
+                second += weight * load(source, start + b)
+                third += weight * load(source, start + c)
+                fourth += weight * load(source, start + d)
+        store(out, a, first)
+        store(out, b, second)
+        store(out, c, third)
+        store(out, d, fourth)
