@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter, zoom
+from scipy.ndimage import gaussian_filter, shift, zoom
 from scipy.stats import rice
 
 from napari_restore.numerics.noise.estimate import noise_model
@@ -120,3 +120,12 @@ def test_correlated_noise_is_found_in_small_frames(scene, rng, side, width):
     image = 200 * scene + 10 * noise / noise.std()
     sigmas = [estimates(image[n : n + side, n : n + side])["sigma"] for n in range(0, 280, 40)]
     assert np.median(sigmas) == pytest.approx(10, rel=0.15)
+
+
+@pytest.mark.parametrize("photons", [1, 4, 20])
+def test_photons_are_still_noise_after_registration(scene, rng, photons):
+    truth = photons * (scene**3 + 0.05)
+    noisy, truth = (
+        shift(x, 0.4, order=1, mode="reflect") for x in (rng.poisson(truth) * 1.0, truth)
+    )
+    assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.15)

@@ -122,10 +122,15 @@ def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     most of the image's contrast and as smooth as behind a lens, or if the spectrum ends in a white
     floor, which is then the detector's noise. A floor alone is proof only if it is far above
     rounding, since CT has a low one.
+
+    Photons that registration has interpolated are lopsided too. They crowd each other, and are
+    finer than any spot that a camera resolves: a Gaussian of at most 0.6 pixels.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     variances, skews = blocks.moments(flat)
     skew = abs(np.median(skews))
+    if skew < 3 and profile[8] - profile.min() > (profile[2] - profile.min()) / 3:
+        return False
     if profile[-6:].max() > 1.6 * profile[-6:].min():
         fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
