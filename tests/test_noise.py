@@ -129,3 +129,9 @@ def test_photons_are_still_noise_after_registration(scene, rng, photons):
         shift(x, 0.4, order=1, mode="reflect") for x in (rng.poisson(truth) * 1.0, truth)
     )
     assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.15)
+
+
+def test_photons_smeared_along_the_scan_are_noise(scene, rng):
+    truth = 8 * scene**3 + 0.05
+    noisy, truth = (gaussian_filter(x, (0, 1.5)) for x in (rng.poisson(truth) * 1.0, truth))
+    assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.25)

@@ -62,7 +62,9 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(blocks, rings * doubt, profile):
+    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(
+        blocks, rings * doubt, spectrum, profile
+    ):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -115,7 +117,7 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
 
 
-def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
+def _is_specimen(blocks: Blocks, rings: Pixels, spectrum: Floats, profile: Floats) -> bool:
     """Tell whether a high plateau comes from dense spots or filaments, seen through the optics.
 
     They only add light or only take it, so they are lopsided. Little of that is enough if they are
@@ -123,19 +125,28 @@ def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     floor, which is then the detector's noise. A floor alone is proof only if it is far above
     rounding, since CT has a low one.
 
-    Photons that registration has interpolated are lopsided too. They crowd each other, and are
-    finer than any spot that a camera resolves: a Gaussian of at most 0.6 pixels.
+    Photons that registration has interpolated, or a slow detector has smeared along the scan, are
+    lopsided too. But they crowd each other, and are finer than any spot that a lens makes.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     variances, skews = blocks.moments(flat)
     skew = abs(np.median(skews))
-    if skew < 3 and profile[8] - profile.min() > (profile[2] - profile.min()) / 3:
+    if skew < 3 and _is_finer_than_optics(spectrum, profile):
         return False
     if profile[-6:].max() > 1.6 * profile[-6:].min():
         fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
     rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
+
+
+def _is_finer_than_optics(spectrum: Floats, profile: Floats) -> bool:
+    """Tell whether the grain is at most a Gaussian of 0.6 pixels, or nearly white along an axis."""
+    grain, rings = spectrum.reshape(SIDE, SIDE) - profile.min(), profile - profile.min()
+    is_streaked = any(
+        each[10:14, :3].mean() > each[3:7, :3].mean() / 2 for each in (grain, grain.T)
+    )
+    return bool(is_streaked or rings[8] > rings[2] / 3)
 
 
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
