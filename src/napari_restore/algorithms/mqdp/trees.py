@@ -32,8 +32,12 @@ _ROWS_LAST = (_SLICES, _RISING, _FALLING, _COLUMNS, _TURN, _COLUMNS)
 _PLAIN = _Round(_ROWS_FIRST, 1.0, 0.0)
 _OPENING = _Round(_ROWS_FIRST, 0.25, 2.7)
 _FOR_TEXTURE = _Round(_ROWS_LAST, 1.0, 10.0)
-_FOR_OUTLINES = _Round(_ROWS_LAST, 0.25, 0.2)
-_FOR_FLAT_REGIONS = _Round(_ROWS_FIRST, 2.6, 5.8)
+# The first finds the outlines, the second flattens, and the third gives faint steps their height.
+_FOR_FLAT_REGIONS = (
+    _Round(_ROWS_LAST, 0.25, 0.2),
+    _Round(_ROWS_FIRST, 2.6, 5.8),
+    _Round(_ROWS_LAST, 2.2, 8.0),
+)
 
 
 @dataclass(frozen=True)
@@ -67,16 +71,18 @@ class Lattice:
         if self.guidance == 0 or not self.potential.ranges:
             return self._round(noisy, noisy, level, _PLAIN, task)
         flat = self.flatness
-        parts = task.split([1, flat < 1, flat > 0, flat > 0])
+        parts = task.split([1, flat < 1, *[flat > 0] * len(_FOR_FLAT_REGIONS)])
         opening = self._round(noisy, self._blurred(noisy), level, _OPENING, parts[0])
-        result = opening * np.float32(0.5 - 0.4 * flat)
+        result = opening
         if flat < 1:
-            textured = self._round(noisy, opening, level, _FOR_TEXTURE, parts[1])
-            result += textured * np.float32(0.5 - 0.5 * flat)
+            result = self._round(noisy, opening, level, _FOR_TEXTURE, parts[1])
+            result += opening
+            result *= 0.5
         if flat > 0:
-            outlines = self._round(noisy, opening, level, _FOR_OUTLINES, parts[2])
-            stiff = self._round(noisy, outlines, level, _FOR_FLAT_REGIONS, parts[3])
-            result += stiff * np.float32(0.9 * flat)
+            stiff = opening
+            for plan, part in zip(_FOR_FLAT_REGIONS, parts[2:], strict=True):
+                stiff = self._round(noisy, stiff, level, plan, part)
+            result += np.float32(flat) * (stiff - result)
         return result
 
     def _blurred(self, volume: Pixels) -> Pixels:

@@ -161,7 +161,7 @@ def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
     coefficients = basis @ flat.reshape(-1, SIDE, SIDE) @ basis.T * response.reshape(SIDE, SIDE)
     squares = np.square(basis.T @ coefficients @ basis)[:, 1:-1, 1:-1].reshape(len(flat), -1)
     kurtosis = np.median(np.square(squares).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-60))
-    return bool((kurtosis - 3) * unevenness > 0.08)
+    return bool(kurtosis > (3.15 if unevenness < 2 else 3.03))
 
 
 @cache
