@@ -306,3 +306,20 @@ def test_vendor_scenes_come_from_bioio(tmp_path, monkeypatch, stack):
     assert io.series_count(tmp_path / "a.nd2") == 2
     assert_array_equal(pixels, stack // 2)
     assert (header.axes, header.steps) == ("TYX", {"Y": 0.2, "X": 0.1, "T": 2})
+
+
+def test_bitmaps_and_misnamed_pictures(tmp_path, stack):
+    Image.fromarray(stack[0]).save(tmp_path / "a.bmp")
+    assert_array_equal(io.read(tmp_path / "a.bmp")[0], stack[0])
+    Image.fromarray(stack[0]).save(tmp_path / "b.png", format="jpeg")
+    assert io.read_recipe(tmp_path / "b.png") is None
+
+
+def test_a_short_last_axis_of_plain_zarr_holds_channels(tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=np.ones((32, 40, 3)))
+    assert io.read(tmp_path / "a.zarr")[1].axes == "YXC"
+
+
+def test_compressed_nifti_does_not_unpack_under_the_drafts_name(tmp_path, stack):
+    io.write(tmp_path / "a.nii.gz", stack, io.Header(stack.shape, "ZYX"), None)
+    assert b"draft" not in (tmp_path / "a.nii.gz").read_bytes()

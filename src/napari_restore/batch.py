@@ -93,7 +93,7 @@ def run_batch(
     if is_table and output.exists() and not options.overwrite:
         raise RestoreError(f"{output} exists; choose another name, or add --overwrite.")
     folder.mkdir(parents=True, exist_ok=True)
-    images = [(path, n) for path in sources for n in _series(path, series)]
+    images = [(path, n) for path in io.distinct_images(sources) for n in _series(path, series)]
     jobs = [
         Job(recipe, path, n, folder / (name + _suffix(path, format)), options)
         for (path, n), name in zip(images, _names(images), strict=True)

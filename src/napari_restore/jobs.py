@@ -86,8 +86,7 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides the result. It gives away nothing of the input's name."""
-        members = sorted(self.source.rglob("*")) if self.source.is_dir() else [self.source]
-        states = [(s.st_size, s.st_mtime_ns) for s in (p.stat() for p in members if p.is_file())]
+        states = [(s.st_size, s.st_mtime_ns) for s in map(Path.stat, io.files_of(self.source))]
         options = self.options
         return digest(
             [self.recipe, options.axes, options.spacing, options.dtype],
@@ -104,6 +103,8 @@ class Job:
 
     def check_outputs(self, inputs: Sequence[Path], resuming: bool) -> None:
         """Raise `RestoreError` if an output is an input, or exists and may not be replaced."""
+        if self.source.is_file() and any(path.exists() for path in self.outputs.values()):
+            inputs = [*inputs, *io.files_of(self.source)]
         for kind, path in self.outputs.items():
             for each in inputs:
                 if path.exists() and (

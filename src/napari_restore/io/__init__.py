@@ -4,6 +4,8 @@ from napari_restore.io.drafts import Draft, drafting, write
 from napari_restore.io.formats import TIFF_SUFFIXES, images_in, is_medical, split_name
 from napari_restore.io.header import Affine, Header, Series
 from napari_restore.io.reading import (
+    distinct_images,
+    files_of,
     read,
     read_recipe,
     read_series,
@@ -19,7 +21,9 @@ __all__ = [
     "Header",
     "Series",
     "check_writable",
+    "distinct_images",
     "drafting",
+    "files_of",
     "images_in",
     "is_medical",
     "read",

@@ -7,7 +7,7 @@ of elements, are not passed on. That keeps details of patients out of everything
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
@@ -21,7 +21,8 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from napari_restore.io import dicom_jpeg12
+from napari_restore.contract import Window
+from napari_restore.io import dicom_jpeg12, dicom_mosaics
 from napari_restore.io.folders import remembered
 from napari_restore.params import RestoreError
 
@@ -58,7 +59,13 @@ dicom_jpeg12.register()
 
 @dataclass(frozen=True)
 class Frame:
-    """One plane of a DICOM file. Lengths are in millimetres, and what is unknown is empty or 0."""
+    """One plane of a DICOM file. Lengths are in millimetres, and what is unknown is empty or 0.
+
+    Attributes
+    ----------
+    window
+        The plane's part of the stored picture, or None in a mosaic that cannot be taken apart.
+    """
 
     path: Path
     index: int
@@ -74,6 +81,7 @@ class Frame:
     milliseconds: float
     slope: float
     intercept: float
+    window: Window | None = ()
 
     @property
     def is_rescaled(self) -> bool:
@@ -88,7 +96,9 @@ def frames_of(path: Path) -> tuple[Frame, ...]:
         dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
         if "Rows" in dataset and "BitsAllocated" in dataset:
             count = int(dataset.get("NumberOfFrames") or 1)
-            return tuple(_frame(path, dataset, index, count) for index in range(count))
+            frames = tuple(_frame(path, dataset, index, count) for index in range(count))
+            is_mosaic = count == 1 and "MOSAIC" in _image_type(dataset)
+            return _unpacked(frames[0], dataset) if is_mosaic else frames
         stated = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
         if not stated or "Image Storage" in UID(stated).name:
             raise _unreadable(path, "it is cut off, or not DICOM")
@@ -114,8 +124,13 @@ def load(path: Path) -> Dataset:
 
 def values_of(frame: Frame, dataset: Dataset) -> NDArray[Any]:
     """Decode a frame of the loaded file into real units, RGB, or grey with white at the top."""
+    if frame.window is None:
+        raise RestoreError(
+            f"{frame.path} is a Siemens mosaic without the private header that places its slices; "
+            "export it with the private elements, or convert it to NIfTI with dcm2niix."
+        )
     with _discreetly(frame.path, "its pixels are cut off or damaged"):
-        values: NDArray[Any] = pixel_array(dataset, index=frame.index)
+        values: NDArray[Any] = pixel_array(dataset, index=frame.index)[frame.window]
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             return apply_color_lut(values, dataset)
         if dataset.get("ModalityLUTSequence"):
@@ -147,7 +162,7 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
     def number(*keywords: str) -> float:
         return sum(numbers(1, *keywords))
 
-    image_type = [str(word) for word in np.ravel(dataset.get("ImageType") or ())]
+    image_type = _image_type(dataset)
     orientation = numbers(6, "ImageOrientationPatient")
     offsets = numbers(count, "GridFrameOffsetVector")
     return Frame(
@@ -172,6 +187,19 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
         slope=number("RescaleSlope", "DoseGridScaling") or 1,
         intercept=number("RescaleIntercept"),
     )
+
+
+def _image_type(dataset: Dataset) -> list[str]:
+    return [str(word) for word in np.ravel(dataset.get("ImageType") or ())]
+
+
+def _unpacked(mosaic: Frame, dataset: Dataset) -> tuple[Frame, ...]:
+    timed = replace(mosaic, milliseconds=float(dataset.get("RepetitionTime") or 0))
+    slices = tuple(
+        replace(timed, window=window, position=position)
+        for window, position in dicom_mosaics.tiles_of(dataset)
+    )
+    return slices or (replace(mosaic, window=None),)
 
 
 @contextmanager

@@ -58,11 +58,15 @@ def description(path: Path) -> str | None:
     return None
 
 
-def _groups(path: Path) -> list[list[Frame]]:
+def files_of(path: Path) -> list[Path]:
+    """Return the DICOM files that a file, a folder or the index of a disc stands for."""
     if path.is_file():
-        return _groups(path.parent) if path.name == DICOM_INDEX else grouped(frames_of(path))
-    files = _files(path, is_disc=(path / DICOM_INDEX).is_file())
-    return grouped(frame for file in files for frame in frames_of(file))
+        return files_of(path.parent) if path.name == DICOM_INDEX else [path]
+    return list(_files(path, is_disc=(path / DICOM_INDEX).is_file()))
+
+
+def _groups(path: Path) -> list[list[Frame]]:
+    return grouped(frame for file in files_of(path) for frame in frames_of(file))
 
 
 def _files(folder: Path, is_disc: bool) -> Iterator[Path]:

@@ -25,7 +25,7 @@ VENDOR_PLUGINS = {
 }
 _READERS = {
     **dict.fromkeys(TIFF_SUFFIXES, "tiff_reader"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg"), "picture_reader"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "picture_reader"),
     **dict.fromkeys((".nii", ".nii.gz"), "nifti_reader"),
     **dict.fromkeys((".dcm", ".dicom", ".ima"), "dicom_reader"),
     **dict.fromkeys(VENDOR_PLUGINS, "vendor_reader"),
@@ -120,8 +120,8 @@ def reader_for(path: Path) -> Reader:
         )
     if not name and not find_spec("bioio"):
         raise RestoreError(
-            f"{path} is not a TIFF, PNG, JPEG, Zarr, DICOM or NIfTI image; convert it to TIFF, or "
-            "for a microscope's own format, install bioio and its plugin for that format."
+            f"{path} is not a TIFF, PNG, JPEG, BMP, Zarr, DICOM or NIfTI image; convert it to "
+            "TIFF, or for a microscope's own format, install bioio and its plugin for that format."
         )
     return cast(Reader, import_module(f"{__package__}.{name or 'vendor_reader'}"))
 

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 from napari_restore.pipeline.axes import spatial_axes
 from napari_restore.pipeline.source import Array
 
+_MOST_TRAILING_CHANNELS = 8
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -91,3 +93,12 @@ class Series:
     levels: Sequence[Array]
     header: Header
     label: str = ""
+
+
+def with_trailing_channels(axes: str, shape: Sequence[int]) -> str:
+    """Correct the guess that the last two axes are Y and X, if the last is too short for that."""
+    if axes.endswith("QYX") and 1 < shape[-1] <= min(
+        _MOST_TRAILING_CHANNELS, min(shape[-3:-1]) / 4
+    ):
+        return f"{axes[:-3]}YX{'Q' if 'C' in axes else 'C'}"
+    return axes

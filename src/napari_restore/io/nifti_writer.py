@@ -2,7 +2,7 @@
 
 import gzip
 import math
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,11 @@ def save(path: Path, pixels: Array, header: Header, recipe: str, labels: bool) -
         nifti.set_intent(_COLOUR_INTENTS.get(header.length("S"), "vector"))
     if recipe:
         nifti.extensions.append(Nifti1Extension("comment", recipe.encode()))
-    # Noisy floats shrink little more at the slower levels.
-    with gzip.open(path, "wb", 1) if ".gz" in path.name else path.open("wb") as file:
+    with (
+        path.open("wb") as raw,
+        # Unpackers would use the draft's name. Noisy floats shrink little more at slower levels.
+        gzip.GzipFile("", "wb", 1, raw) if ".gz" in path.name else nullcontext(raw) as file,
+    ):
         nifti.write_to(file)
         file.writelines(slabs(pixels))
 

@@ -1,4 +1,4 @@
-"""Reading PNG and JPEG files."""
+"""Reading PNG, JPEG and BMP files."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
+from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
@@ -20,10 +21,14 @@ def series_labels(path: Path) -> list[str]:
 
 
 def open_series(path: Path, index: int) -> Series:
-    """Return the picture, with its palette applied. The content decides between PNG and JPEG."""
+    """Return the picture, with its palette applied. The content decides on the format."""
     data = path.read_bytes()
     if imagecodecs.png_check(data):
         return _png(path, data)
+    if data.startswith(b"BM"):
+        with BmpImageFile(path) as bitmap:
+            pixels = _without_repeated_grey(np.array(bitmap.convert("RGB")))
+        return Series([pixels], Header(pixels.shape, "YXS"[: pixels.ndim]))
     with JpegImageFile(path) as picture:
         upright = ImageOps.exif_transpose(picture)
         pixels = np.array(upright.convert("RGB") if upright.mode == "CMYK" else upright)
@@ -32,8 +37,9 @@ def open_series(path: Path, index: int) -> Series:
 
 def description(path: Path) -> str | None:
     """Return the description of a PNG file."""
-    if path.suffix.lower() != ".png":
-        return None
+    with path.open("rb") as file:
+        if not imagecodecs.png_check(file.read(8)):
+            return None
     with PngImageFile(path) as picture:
         return picture.info.get("Description")
 

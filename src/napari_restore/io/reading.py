@@ -1,7 +1,7 @@
 """Reading any image file."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from napari_restore.contract import Window
 from napari_restore.io.errors import while_reading
 from napari_restore.io.folders import is_zarr
-from napari_restore.io.formats import reader_for
+from napari_restore.io.formats import TIFF_SUFFIXES, is_dicom, reader_for
 from napari_restore.io.header import Header, Series
 from napari_restore.io.lazy import LazyArray, is_large
 from napari_restore.params import RestoreError
@@ -77,6 +77,35 @@ def read_series(path: Path, series: int | None = None) -> Series:
 def series_count(path: Path) -> int:
     """Count the separate images in a file, a Zarr store or a DICOM folder: at least one."""
     return len(_series_labels(path))
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return the files from which the images at `path` are read, sorted."""
+    with while_reading(path):
+        if is_zarr(path):
+            return sorted(entry for entry in path.rglob("*") if entry.is_file())
+        if path.is_dir() or is_dicom(path):
+            from napari_restore.io import dicom_reader
+
+            return sorted(dicom_reader.files_of(path))
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            from napari_restore.io import tiff_sets
+
+            return sorted({path.resolve(), *(file.resolve() for file in tiff_sets.files_of(path))})
+    return [path]
+
+
+def distinct_images(paths: Iterable[Path]) -> list[Path]:
+    """Keep only the first of the files of a multi-file TIFF, as each stands for all of them."""
+    kept: list[Path] = []
+    covered: set[Path] = set()
+    for path in paths:
+        if path.resolve() not in covered:
+            kept.append(path)
+            if path.suffix.lower() in TIFF_SUFFIXES:
+                with suppress(RestoreError):  # reading it will say what is wrong
+                    covered.update(files_of(path))
+    return kept
 
 
 def read_recipe(path: Path) -> dict[str, Any] | None:

@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from napari_restore.contract import Window
+from napari_restore.io.folders import remembered
 from napari_restore.io.header import Header, Series
 from napari_restore.io.lazy import LazyArray, is_large, mapped, rescaled
 from napari_restore.io.tiff_metadata import header_of, ome_facts
+from napari_restore.io.tiff_sets import missing_files, open_tiff
+from napari_restore.params import RestoreError
 from napari_restore.pipeline.source import Array
 
 _DESCRIPTION = 270
@@ -23,7 +26,7 @@ _DESCRIPTION = 270
 
 def series_labels(path: Path) -> list[str]:
     """Return the size of each image. Their names may be those of patients."""
-    with TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         _check_directory(tiff)
         return [" × ".join(map(str, tiff.series[n].shape)) for n in _images(tiff)]
 
@@ -31,12 +34,12 @@ def series_labels(path: Path) -> list[str]:
 def open_series(path: Path, index: int) -> Series:
     """Return one of them, in real units."""
     with ExitStack() as opened:
-        tiff = opened.enter_context(TiffFile(path))
+        tiff = opened.enter_context(open_tiff(path))
         number = _images(tiff)[index]
         series, header = tiff.series[number], header_of(tiff, number)
-        _check_complete(tiff, series, header)
+        _check_complete(path, tiff, series, header)
         if is_large(header.nbytes):
-            stored: list[Array] = [_lazy(tiff, level) for level in series.levels]
+            stored: list[Array] = [_lazy(tiff, level, opened) for level in series.levels]
             _close_after(stored, opened.pop_all())
         else:
             stored = [level.asarray() for level in series.levels]
@@ -46,13 +49,14 @@ def open_series(path: Path, index: int) -> Series:
 
 def description(path: Path) -> str | None:
     """Return the description of the first image."""
-    with TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         return str(ome_facts(tiff, 0).get("Description", ""))
 
 
+@remembered
 def stored_header(path: Path) -> Header:
     """Describe the first image as it is stored."""
-    with TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         return header_of(tiff, 0)
 
 
@@ -85,7 +89,7 @@ def _check_directory(tiff: TiffFile) -> None:
         raise ValueError("it is cut off")
 
 
-def _check_complete(tiff: TiffFile, series: TiffPageSeries, header: Header) -> None:
+def _check_complete(path: Path, tiff: TiffFile, series: TiffPageSeries, header: Header) -> None:
     promised = (tiff.imagej_metadata or {}).get("images", 0)
     plane = header.length("Y") * header.length("X")
     if series.dataoffset is not None:
@@ -97,23 +101,30 @@ def _check_complete(tiff: TiffFile, series: TiffPageSeries, header: Header) -> N
             > page.parent.filehandle.size
             for page in series
         )
+    if is_cut and (absent := missing_files(tiff)):
+        raise RestoreError(
+            f"{path} is one of a set of files, of which {len(absent)} are missing, such as "
+            f"{absent[0]}; put them beside it, under their first names."
+        )
     if is_cut or math.prod(header.shape) < promised * plane:
         raise ValueError("planes are missing or cut off")
 
 
-def _lazy(tiff: TiffFile, level: TiffPageSeries) -> LazyArray:
+def _lazy(tiff: TiffFile, level: TiffPageSeries, opened: ExitStack) -> LazyArray:
     if level.dataoffset is None:
         import zarr
 
         tiff.filehandle.set_lock(True)
         chunks = zarr.open_array(level.aszarr(level=0), mode="r")
         return LazyArray(level.shape, level.dtype, chunks.__getitem__)
-    path, offset = level.keyframe.parent.filehandle.path, level.dataoffset
+    # By its name, a file that was replaced meanwhile would be read at the old one's offsets.
+    file = opened.enter_context(Path(level.keyframe.parent.filehandle.path).open("rb"))  # noqa: SIM115
+    offset = level.dataoffset
     dtype = level.dtype.newbyteorder(tiff.byteorder)
 
     def read(window: Window) -> NDArray[Any]:
         # A map that stayed open would keep every page that was ever read in our memory.
-        return np.array(np.memmap(path, dtype, "r", offset, level.shape)[window])
+        return np.array(np.memmap(file, dtype, "r", offset, level.shape)[window])
 
     return LazyArray(level.shape, dtype, read)
 

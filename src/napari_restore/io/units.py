@@ -24,7 +24,7 @@ _SECONDS = {
 }
 
 
-def converted(letter: str, value: float | None, unit: str | None) -> float:
+def converted(letter: str, value: float | str | None, unit: str | None) -> float:
     """Return seconds for axis T and micrometres for any other; 0 if either part is unknown."""
     factors = _SECONDS if letter == "T" else _MICROMETRES
     name = str(unit).lower().replace("metre", "meter")

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from yaozarrs import v04
 
 from napari_restore.io.folders import is_zarr, remembered, visible_entries
-from napari_restore.io.header import Header, Series
+from napari_restore.io.header import Header, Series, with_trailing_channels
 from napari_restore.io.lazy import rearranged
 from napari_restore.io.units import converted, known_steps
 from napari_restore.io.zarr_writer import OUR_KEY, ome_axes
@@ -45,7 +45,8 @@ def open_series(path: Path, index: int) -> Series:
     stated = getattr(array.metadata, "dimension_names", None)
     names: Any = stated or array.attrs.get("_ARRAY_DIMENSIONS") or array.attrs.get("axes") or ()
     names = names if len(names) == array.ndim else [None] * array.ndim
-    return Series([array], Header(array.shape, _axes(names)))
+    axes = _axes(names) if any(names) else with_trailing_channels(_axes(names), array.shape)
+    return Series([array], Header(array.shape, axes))
 
 
 def description(path: Path) -> str | None:
