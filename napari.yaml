@@ -77,6 +77,9 @@ contributions:
     - id: napari-restore.open_folder
       title: Open Zarr or DICOM folder with calibration...
       python_name: napari_restore.gui.files:open_folder
+    - id: napari-restore.save_selected
+      title: Save with calibration...
+      python_name: napari_restore.gui.file_writer:save_selected
   readers:
     - command: napari-restore.reader
       filename_patterns: ["*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz"]
@@ -107,6 +110,7 @@ contributions:
     napari/file/io_utilities:
       - command: napari-restore.open_files
       - command: napari-restore.open_folder
+      - command: napari-restore.save_selected
     napari/layers/filter:
       - submenu: napari-restore/restore
     napari-restore/restore:

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas
 import pytest
+from napari.utils.colormaps.standardize_color import transform_color
 from numpy.testing import assert_array_equal
 from qtpy.QtCore import QPoint, Qt
 from scipy import ndimage
 
 import napari_restore as nr
+from napari_restore.gui.layers import CLASS_COLOURS
 from napari_restore.numerics import blurs
 
 
@@ -24,6 +26,8 @@ def test_pm_net_names_the_best_plane_and_a_click_goes_there(viewer, dock, finish
     expected, (_, probability, labels) = nr.run(stack, nr.PMNet(), axes="ZYX"), viewer.layers
     assert_array_equal(probability.data, expected.image)
     assert_array_equal(labels.data, expected.labels)
+    colours = transform_color(["transparent", *CLASS_COLOURS[:2]])
+    assert_array_equal(labels.colormap.map(np.uint8([0, 1, 2])), colours)
     assert list(labels.features["class"]) == ["sharp", "blurred"]
     assert "best focus: Z 2\nbad frame: Z 0; Z 1; Z 3" in widget.status.value
     panel = widget.outputs["planes"]
@@ -44,6 +48,8 @@ def test_the_classifier_shows_tiles_a_table_and_a_spectrum(viewer, dock, finish,
     )
     row = tiles.features.set_index("index").loc[tiles.data[3, 200, 10]]
     assert row.blur_type == nr.BlurClassifier.label_names[expected.labels[3, 200, 10]]
+    colours = transform_color(["transparent", *CLASS_COLOURS])
+    assert_array_equal(tiles.colormap.map(tiles.data), colours[expected.labels])
     viewer.dims.set_current_step(0, 3)
     assert "blur_type" in str(tiles.get_status((3, 200, 10), world=True))
 

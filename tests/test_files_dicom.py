@@ -1,16 +1,18 @@
 """DICOM files and folders as scanners and archives save them."""
 
+import gzip
 import logging
 import os
 import shutil
 import traceback
+from pathlib import Path
 
 import imagecodecs
 import nibabel
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.encaps import encapsulate
 
 import napari_restore as nr
@@ -245,3 +247,53 @@ def test_the_patient_reaches_no_output_log_or_message(folder, tmp_path, caplog, 
         io.read(folder)
     said = [series, traceback.format_exception(caught.value), caplog.text, capfd.readouterr()]
     assert PATIENT not in str([*said, *map(str, recwarn)])
+
+
+@pytest.fixture
+def mosaic(rng):
+    """A scanner's mosaic of 48 slices, from nibabel's tests, with pixels that tell them apart."""
+    with gzip.open(Path(nibabel.__file__).parent / "nicom/tests/data/siemens_dwi_0.dcm.gz") as file:
+        dataset = dcmread(file)
+    dataset.PixelData = rng.integers(0, 4096, (dataset.Rows, dataset.Columns), "<u2").tobytes()
+    return dataset
+
+
+@pytest.mark.filterwarnings("ignore:The DICOM readers")
+def test_mosaics_are_unpacked_as_nibabel_does(tmp_path, mosaic):
+    from nibabel.nicom.dicomwrappers import wrapper_from_data
+
+    for number in (1, 2):
+        mosaic.AcquisitionNumber = mosaic.InstanceNumber = number
+        save(tmp_path / f"{number}.dcm", mosaic)
+    (pixels, header), expected = io.read(tmp_path), wrapper_from_data(mosaic)
+    assert (header.axes, header.shape) == ("TZYX", (2, 48, 128, 128))
+    assert header.steps["T"] == pytest.approx(6.6)
+    assert_array_equal(pixels[1], np.moveaxis(expected.get_data(), -1, 0))
+    in_nifti_terms = np.diag([-1, -1, 1, 1]) @ expected.affine[:, [1, 0, 2, 3]]
+    assert_allclose(header.affine.matrix, in_nifti_terms, atol=1e-3)
+
+
+def test_a_mosaic_without_its_private_header_is_refused(tmp_path, mosaic):
+    mosaic.remove_private_tags()
+    with pytest.raises(nr.RestoreError, match=r"Siemens mosaic .* dcm2niix"):
+        io.read(save(tmp_path / "a.dcm", mosaic))
+
+
+def test_a_batch_resumes_with_its_results_inside_the_series_folder(folder):
+    recipe = nr.Recipe([nr.MQDP(sigma=5)])
+    rows = [nr.run_batch(recipe, [folder], folder / "restored").rows[0] for _ in range(2)]
+    assert [row["status"] for row in rows] == ["done", "skipped"]
+
+
+def test_the_viewer_gets_the_good_series_and_whole_volumes(folder, volume, monkeypatch):
+    from napari.components import ViewerModel
+
+    from napari_restore.gui import files, parts
+
+    viewer, errors = ViewerModel(), []
+    monkeypatch.setattr(parts, "show_error", errors.append)
+    for depth in (0, 1, 9):
+        save_slice(folder / f"b{depth}", volume[0], depth, SeriesInstanceUID="1.2.4")
+    files.open_paths(viewer, folder.iterdir())
+    assert [layer.data.shape for layer in viewer.layers] == [volume.shape]
+    assert ["unevenly spaced" in error for error in errors] == [True]

@@ -1,17 +1,20 @@
 """Opening and saving files in napari."""
 
+from dataclasses import replace
+
 import dask.array
 import nibabel
 import numpy as np
 import pytest
 import tifffile
 from napari.layers import Image
+from napari.layers.utils.stack_utils import stack_to_images
 from numpy.testing import assert_allclose, assert_array_equal
 from qtpy.QtWidgets import QFileDialog
 
 import napari_restore as nr
 from napari_restore import io
-from napari_restore.gui import file_writer, files
+from napari_restore.gui import file_writer, files, parts
 from napari_restore.gui.axes import layer_axes, layer_spacing
 
 STEPS = {"T": 2.5, "Z": 0.3, "Y": 0.125, "X": 0.1}
@@ -37,7 +40,7 @@ def test_the_menu_opens_every_series_and_reports_bad_files(viewer, tmp_path, mon
             metadata = {"axes": "CYX", "PhysicalSizeY": size, "PhysicalSizeX": size}
             tiff.write(np.ones((2, 9, 3), np.uint16), photometric="minisblack", metadata=metadata)
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(bad), str(good)], ""))
-    monkeypatch.setattr(files, "show_error", errors.append)
+    monkeypatch.setattr(parts, "show_error", errors.append)
     choose(viewer, "Open with calibration")
     assert [layer_spacing(layer, "CYX") for layer in viewer.layers] == [(0.5, 0.5), (2, 2)]
     assert [layer.axis_labels for layer in viewer.layers] == [("C", "Y", "X")] * 2
@@ -119,7 +122,7 @@ def test_labels_stay_integers_and_two_layers_are_refused(viewer, tmp_path, rng):
     labels.save(str(tmp_path / "a.nii"))
     pixels, header = io.read(tmp_path / "a.nii")
     assert (pixels.dtype, header.spacing) == (np.int32, (2000, 2000))
-    with pytest.raises(nr.RestoreError, match="select one"):
+    with pytest.raises(OSError, match="select one"):
         file_writer.write_layer(str(tmp_path / "b.nii"), [labels.as_layer_data_tuple()] * 2)
 
 
@@ -130,3 +133,48 @@ def test_png_clipping_is_reported(tmp_path, monkeypatch):
     layer.save(str(tmp_path / "a.png"), plugin="napari-restore")
     assert io.read(tmp_path / "a.png")[0].tolist() == [[0, 1], [2, 200]]
     assert warnings[0].startswith("1 values were clipped")
+
+
+@pytest.fixture
+def two_channels(tmp_path, rng):
+    header = io.Header((2, 3, 4, 20, 24), "CTZYX", "u2", STEPS, {"X": 7.0}, ("DAPI", "GFP"))
+    io.write(tmp_path / "in.ome.tif", rng.integers(0, 99, header.shape, "u2"), header, None)
+    return tmp_path / "in.ome.tif"
+
+
+@pytest.mark.parametrize("how", ["button", "menu"])
+def test_a_result_keeps_what_naparis_reader_dropped(
+    viewer, dock, finish, two_channels, monkeypatch, how
+):
+    viewer.open(two_channels, plugin="napari")
+    widget, path = dock(nr.MQDP), two_channels.with_name("out.ome.tif")
+    assert not widget.save_button.enabled
+    finish(widget)
+    monkeypatch.setattr(file_writer, "path_to_save", lambda *_: path)
+    widget.save_button.native.click() if how == "button" else choose(viewer, "Save with calib")
+    (pixels, after), before = io.read(path), io.read(two_channels)[1]
+    assert_array_equal(pixels, viewer.layers[-1].data)
+    assert after == replace(before, dtype=np.dtype("f4"))
+    assert io.read_recipe(path) == viewer.layers[-1].metadata["recipe"]
+    viewer.layers.pop()
+    assert not widget.save_button.enabled
+
+
+def test_split_channels_keep_their_axes_but_no_other_cut_is_taken_for_one(viewer, two_channels):
+    files.open_paths(viewer, [two_channels])
+    channel = stack_to_images(viewer.layers[0], 0)[1]
+    assert layer_axes(channel) == "TZYX"
+    assert layer_spacing(channel, "TZYX") == pytest.approx((0.3, 0.125, 0.1))
+    assert layer_axes(stack_to_images(viewer.layers[0], 1)[0]) == "QQYX"
+
+
+def test_a_name_without_a_suffix_gets_one_and_replaces_nothing(tmp_path):
+    layers, name = [Image(np.ones((8, 9))).as_layer_data_tuple()], str(tmp_path / "a.ome (CSR)")
+    assert file_writer.write_layer(name, layers) == [f"{name}.ome.tif"]
+    with pytest.raises(OSError, match="exists"):
+        file_writer.write_layer(name, layers)
+
+
+def test_fractions_are_not_rounded_to_a_black_png(tmp_path, rng):
+    with pytest.raises(OSError, match="whole numbers"):
+        Image(rng.random((8, 9))).save(str(tmp_path / "a.png"), plugin="napari-restore")

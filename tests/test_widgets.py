@@ -1,6 +1,7 @@
 """The widgets, driven in a real napari window."""
 
 import threading
+from types import SimpleNamespace
 
 import dask.array as da
 import npe2
@@ -8,11 +9,12 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from qtpy.QtWidgets import QCheckBox
+from qtpy.QtGui import QCloseEvent
+from qtpy.QtWidgets import QApplication, QCheckBox
 
 import napari_restore as nr
 from napari_restore.auto import METHODS
-from napari_restore.gui import job_widget, method_widget, widgets
+from napari_restore.gui import job, job_widget, method_widget, widgets
 from napari_restore.gui.axes import layer_axes, layer_spacing
 
 PLUGIN = "napari-restore"
@@ -172,7 +174,7 @@ def test_a_fault_in_the_engine_is_shown(viewer, dock, finish, degraded, monkeypa
     assert (widget.status.value, reported) == ("out of luck", [RuntimeError])
 
 
-@pytest.mark.parametrize("action", ["cancel", "close"])
+@pytest.mark.parametrize("action", ["cancel", "close", "close the window"])
 def test_cancel_and_closing_the_dock_stop_the_work(viewer, dock, qtbot, held, degraded, action):
     viewer.add_image(degraded)
     widget = dock()
@@ -181,6 +183,9 @@ def test_cancel_and_closing_the_dock_stop_the_work(viewer, dock, qtbot, held, de
     assert not widget.run_button.enabled
     if action == "cancel":
         widget.cancel_button.native.click()
+    elif action == "close the window":
+        widget.native.parent().setFloating(True)
+        QApplication.sendEvent(widget.native.parent().windowHandle(), QCloseEvent())
     else:
         viewer.window.remove_dock_widget(widget.native)
     qtbot.waitUntil(held.ended.is_set)
@@ -247,3 +252,32 @@ def test_every_widget_fits_the_window_with_run_in_view(viewer, qtbot, theme):
         button = widget.run_button.native
         assert button.visibleRegion().boundingRect() == button.rect(), item.command
         viewer.window.remove_dock_widget(widget.native)
+
+
+def test_results_get_the_whole_height_of_the_dock(viewer, dock, qtbot):
+    viewer.window.set_geometry(0, 0, 1400, 900)
+    widget = dock(nr.AutoRestore)
+    qtbot.waitUntil(lambda: widget.native.height() > 700)
+
+
+def test_a_hidden_dock_runs_on_and_tells_the_time_left(viewer, dock, qtbot, held, monkeypatch):
+    viewer.add_image(np.zeros((20, 20)))
+    widget = dock()
+    widget.run_button.native.click()
+    widget.native.parent().setFloating(True)
+    widget.native.parent().close()
+    monkeypatch.setattr(job.Job, "seconds_left", lambda _: 240)
+    qtbot.waitUntil(lambda: "about 4 min left" in widget.status.value)
+    held.release.set()
+    qtbot.waitUntil(lambda: len(viewer.layers) == 2, timeout=120_000)
+
+
+def test_the_time_left_ignores_the_wait_for_the_first_progress(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 100)
+    monkeypatch.setattr(job, "time", clock)
+    running = job.Job(lambda _: None)
+    running.progress(0.1)
+    assert running.seconds_left() is None
+    clock.monotonic = lambda: 110
+    running.progress(0.2)
+    assert running.seconds_left() == pytest.approx(80)

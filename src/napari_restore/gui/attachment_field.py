@@ -12,7 +12,7 @@ from skimage.draw import polygon2mask
 
 from napari_restore.attachments import PSF, Region
 from napari_restore.gui.axes import is_calibrated, layer_axes, layer_steps
-from napari_restore.gui.parts import button, keep_narrow, path_to_open
+from napari_restore.gui.parts import button, keep_narrow, notifying, path_to_open
 from napari_restore.gui.picker import TRANSIENT, Picker, finest, image_layers
 from napari_restore.jobs import attachment_from
 from napari_restore.params import Attachment, Parameter, RestoreError
@@ -101,7 +101,8 @@ class AttachmentField(Container[Widget]):
 
     def _browse(self) -> None:
         if (path := path_to_open(f"Choose the {self.label}")) is not None:
-            self.read(path)
+            with notifying(path):
+                self.read(path)
 
     def read(self, path: Path) -> None:
         """Take the data from a file."""

@@ -1,13 +1,11 @@
 """What a layer's axes mean, and the controls with which users correct that."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container
 from napari.layers import Image
 
-from napari_restore import io
+from napari_restore.gui.provenance import file_header
 from napari_restore.pipeline.axes import (
     UNKNOWN,
     Spacing,
@@ -51,7 +49,7 @@ def layer_axes(layer: Image) -> str:
         if letters[n] == UNKNOWN and letter in _ROLES and letter not in letters:
             letters[n] = letter
 
-    if (header := _file_header(layer)) is not None:
+    if (header := file_header(layer)) is not None:
         for n, letter in enumerate(header.axes[: layer.ndim]):
             offer(n, letter)
     for letter in "XY":
@@ -79,7 +77,7 @@ def layer_steps(layer: Image, axes: str) -> dict[str, float]:
         return {a: float(step.magnitude) for a, step in steps.items()}
     if recipe := _recipe(layer):
         return steps_of(recipe["spacing"], recipe["axes"])
-    return dict(header.steps) if (header := _file_header(layer)) else {}
+    return dict(header.steps) if (header := file_header(layer)) else {}
 
 
 def layer_spacing(layer: Image, axes: str) -> Spacing | None:
@@ -98,17 +96,6 @@ def _recipe(layer: Image) -> dict[str, Any] | None:
     recipe = layer.metadata.get("recipe")
     is_ours = isinstance(recipe, dict) and "napari-restore" in recipe.get("versions", ())
     return recipe if is_ours and len(recipe["axes"]) == len(layer.data.shape) else None
-
-
-def _file_header(layer: Image) -> io.Header | None:
-    """Read the axes and spacing that napari's own TIFF reader drops."""
-    path = Path(layer.source.path or "")
-    if path.suffix.lower() in io.TIFF_SUFFIXES:
-        with suppress(OSError, ValueError):  # the file may have moved or changed since
-            header = io.read_tiff_header(path)
-            if header.shape == tuple(layer.data.shape):
-                return header
-    return None
 
 
 class AxisRoles(Container[ComboBox]):

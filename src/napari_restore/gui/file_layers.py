@@ -1,6 +1,7 @@
 """The images of a file as layers with axes, scale and units."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import dask.array
 import numpy as np
 
 from napari_restore import io
+from napari_restore.gui.provenance import as_metadata
 from napari_restore.io.lazy import rearranged
+from napari_restore.params import RestoreError
 from napari_restore.pipeline.axes import spatial_axes
 from napari_restore.pipeline.source import Array
 
@@ -17,11 +20,23 @@ LayerData = tuple[Any, dict[str, Any], str]
 _CHUNK_SIDE = 1024
 
 
-def file_layers(path: Path) -> list[LayerData]:
-    """Return a layer for each series of a file, lazy and multiscale where the file is."""
-    recipe = io.read_recipe(path)
-    name = io.split_name(path.absolute())[0]
-    return [_layer(io.read_series(path, n), n, name, recipe) for n in range(io.series_count(path))]
+def file_layers(path: Path, report: Callable[[RestoreError], None]) -> list[LayerData]:
+    """Return a layer for each series of a file, lazy and multiscale where the file is.
+
+    A series that cannot be read goes to `report`, unless none can.
+    """
+    recipe, name = io.read_recipe(path), io.split_name(path.absolute())[0]
+    layers, errors = [], []
+    for number in range(io.series_count(path)):
+        try:
+            layers.append(_layer(io.read_series(path, number), number, name, recipe))
+        except RestoreError as error:
+            errors.append(error)
+    if not layers:
+        raise errors[0]
+    for each in errors:
+        report(each)
+    return layers
 
 
 def _layer(series: io.Series, number: int, name: str, recipe: dict[str, Any] | None) -> LayerData:
@@ -30,6 +45,7 @@ def _layer(series: io.Series, number: int, name: str, recipe: dict[str, Any] | N
     levels = [_shown(level, header.axes, axes) for level in series.levels]
     is_rgb = axes.endswith("S") and header.length("S") >= 3
     metadata: dict[str, Any] = {"recipe": recipe} if recipe else {}
+    metadata |= as_metadata(replace(header, axes=axes, shape=levels[0].shape))
     if header.channels:
         metadata["channels"] = list(header.channels)
     if header.affine:  # napari cannot slice obliquely, so this only travels on to the writer

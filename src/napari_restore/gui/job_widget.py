@@ -1,5 +1,6 @@
 """What all widgets share: settings, Run and Cancel, progress, and a message."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QCoreApplication, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy
 
+from napari_restore.gui.dock_watcher import DockWatcher
 from napari_restore.gui.job import Job
 from napari_restore.gui.parts import bare, button, paragraph, side_by_side
 from napari_restore.params import RestoreError
@@ -67,7 +69,8 @@ class JobWidget(Container[Widget]):
         self.native.setMinimumWidth(_LEAST_WIDTH)
         self._timer = QTimer(self.native)
         self._timer.timeout.connect(self._poll)
-        self.native_parent_changed.connect(self._stop_if_closed)
+        self._watcher = DockWatcher(self.native, self.closing)
+        self.native_parent_changed.connect(self._follow_dock)
         self._settle("")
 
     def prepare(self) -> tuple[Work, Delivery]:
@@ -116,15 +119,15 @@ class JobWidget(Container[Widget]):
         area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.native.layout().setStretchFactor(area, 1)
 
-    def _stop_if_closed(self) -> None:
-        if self.native.parent() is None:
-            self.closing()
+    def _follow_dock(self) -> None:
+        self._watcher.follow()
 
     def _poll(self) -> None:
         if self._job is None:
             return
         self.progress.value = int(self._job.fraction * _BAR_STEPS)
-        self.status.value = self._job.news or self.status.value
+        told = [line for line in (_time_left(self._job.seconds_left()), self._job.news) if line]
+        self.status.value = "\n".join(told) or self.status.value
         future = self._job.future
         if not future.done():
             return
@@ -146,3 +149,10 @@ class JobWidget(Container[Widget]):
         self.run_button.enabled, self.cancel_button.enabled = not busy, busy
         self.progress.visible = busy
         self.status.value = message
+
+
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    amount = f"{math.ceil(seconds / 5) * 5} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+    return f"Running; about {amount} left."

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.layers import Image, Labels
+from napari.utils.colormaps import CyclicLabelColormap
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
 from napari_restore.api import Result
 from napari_restore.contract import Map, Method, Pixels, Row, Window
 from napari_restore.estimates import position
+from napari_restore.gui.provenance import as_metadata, file_header
 from napari_restore.pipeline.axes import Layout
 
 _PER_AXIS = ("scale", "translate", "units", "axis_labels")
@@ -35,6 +36,7 @@ class Heritage:
         self._look = {key: state[key] for key in _INHERITED}
         self._contrast_range = tuple(layer.contrast_limits_range)
         self._metadata = {k: v for k, v in layer.metadata.items() if k != "psf_axes"}
+        self._metadata |= as_metadata(file_header(layer))
         made_by = layer.metadata.get("recipe")
         self._history = {}
         if isinstance(made_by, dict) and made_by.get("steps") and made_by.get("axes") == axes:
@@ -44,14 +46,23 @@ class Heritage:
             ]
         self._source, self._name, self._axes = layer, layer.name, axes
 
-    def add(self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer) -> None:
-        """Add the layers of a result, with the kernel below the image and labels above it."""
+    def add(
+        self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer
+    ) -> Image | Labels:
+        """Add the layers of a result, with the kernel below the image and labels above it.
+
+        Return the restored image, or else the labels.
+        """
         is_map = any(isinstance(method, Map) for method in methods)
-        for layer in self._layers(result, title, methods, is_map):
+        layers = list(self._layers(result, title, methods, is_map))
+        for layer in layers:
             layer.metadata["recipe"] = copy.deepcopy(result.recipe | self._history)
             viewer.add_layer(layer)
-        if self._look["blending"] == "additive" and result.image is not None and not is_map:
+        if result.image is None or is_map:
+            return layers[-1]
+        if self._look["blending"] == "additive":
             self._source.visible = False  # or the view would be source plus result
+        return [layer for layer in layers if isinstance(layer, Image)][-1]
 
     def restored(self, pixels: Pixels, title: str, window: Window | None = None) -> Image:
         """Return a layer that looks like the source. A `window` of it is put in its place."""
@@ -86,7 +97,7 @@ class Heritage:
 
     def _layers(
         self, result: Result, title: str, methods: Sequence[Method], is_map: bool
-    ) -> Iterator[Layer]:
+    ) -> Iterator[Image | Labels]:
         place = {key: self._look[key] for key in _PLACEMENT}
         if result.kernel is not None and result.kernel_axes is not None:
             yield self._kernel(result, result.kernel, result.kernel_axes)
@@ -144,6 +155,7 @@ class Heritage:
             metadata={"psf_axes": "".join(own[n] for n in kept)},
             rgb=False,
             colormap="magma",
+            visible=self._look["blending"] != "additive",  # or it would shine through the result
             contrast_limits=(0, float(np.max(kernel))),
             **{key: [self._look[key][n] for n in kept] for key in _PER_AXIS},
         )
@@ -170,12 +182,10 @@ def _on_hover(row: Row) -> Row:
 def _class_look(classes: Sequence[int], rows: Sequence[Row]) -> dict[str, Any]:
     import pandas
 
-    colours: dict[int | None, Any] = {
-        label: CLASS_COLOURS[kind - 1] if kind else "transparent"
-        for label, kind in enumerate(classes, 1)
-    }
+    colours = [CLASS_COLOURS[kind - 1] if kind else "transparent" for kind in (0, *classes)]
     return {
-        "colormap": DirectLabelColormap(color_dict=colours | {None: "transparent"}),
+        # A direct colormap would freeze the window for a second, while napari compiles for it.
+        "colormap": CyclicLabelColormap(colors=colours),
         "features": pandas.DataFrame(list(rows)).assign(index=range(1, len(rows) + 1)),
         "opacity": 0.35,
     }

@@ -18,6 +18,7 @@ from napari_restore.gui.live_preview import LivePreview
 from napari_restore.gui.noise_view import NoiseView
 from napari_restore.gui.picker import Picked, Picker
 from napari_restore.gui.recipe_menu import RecipeMenu
+from napari_restore.gui.save_button import SaveButton
 from napari_restore.params import RestoreError, summary
 from napari_restore.pipeline.advice import Adviser
 from napari_restore.recipes import Recipe
@@ -39,7 +40,10 @@ class MethodWidget(JobWidget):
         self.image, self.axes = self._picker.image, self._picker.axes
         self.form = Form(self.method, napari_viewer, self._picker)
         self.kernel, self.noise = KernelView(), NoiseView()
-        self.recipe_menu = RecipeMenu(self, napari_viewer)
+        self.save_button, self.recipe_menu = (
+            SaveButton(napari_viewer),
+            RecipeMenu(self, napari_viewer),
+        )
         self._panels = [panel(self.form, napari_viewer) for panel in self.panels]
         self.preview: LivePreview | None = None
         settings: list[Widget] = [self.image, self.axes, *self.form.rows]
@@ -47,7 +51,9 @@ class MethodWidget(JobWidget):
             self.preview = LivePreview(napari_viewer, self._picker, self.form, self._tell_if_idle)
             settings.append(self.preview)
         outputs = [self.kernel, self.noise, *self._panels]
-        super().__init__(summary(self.method), settings, [self.recipe_menu], outputs)
+        super().__init__(
+            summary(self.method), settings, [self.save_button, self.recipe_menu], outputs
+        )
         napari_viewer.dims.events.point.connect(self._show_kernel)
         self._picker.follow()
         self.form.fold()
@@ -61,7 +67,7 @@ class MethodWidget(JobWidget):
         heritage = Heritage(picked.layer, picked.axes)
 
         def deliver(result: Result) -> list[str]:
-            heritage.add(result, method.title, [method], self._viewer)
+            self.save_button.offer(heritage.add(result, method.title, [method], self._viewer))
             for step in result.recipe["steps"]:
                 self.form.show_estimates(step)
                 self.noise.show_noise(step)

@@ -1,6 +1,7 @@
 """Small pieces of every widget."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,13 @@ import numpy as np
 from magicgui.widgets import Container, Label, PushButton
 from magicgui.widgets.bases import Widget
 from napari.utils.colormaps import ensure_colormap
+from napari.utils.notifications import show_error
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QComboBox, QFileDialog, QSizePolicy
+
+from napari_restore.params import RestoreError
 
 PICTURE_SIDE = 128
 
@@ -61,15 +65,30 @@ def pixmap(values: NDArray[Any], colormap: str) -> QPixmap:
     )
 
 
+def notify(path: Path, error: Exception) -> None:
+    """Show what is wrong with a file. A notification has one line, which its folder would fill."""
+    show_error(str(error).replace(str(path), path.name))
+
+
+@contextmanager
+def notifying(path: Path) -> Iterator[None]:
+    """Show what is wrong with a file as a notification, and go on."""
+    try:
+        yield
+    except (RestoreError, OSError) as error:
+        notify(path, error)
+
+
 def path_to_open(title: str, kinds: str = "") -> Path | None:
     """Ask for a file."""
     name, _ = QFileDialog.getOpenFileName(None, title, "", kinds)
     return Path(name) if name else None
 
 
-def path_to_save(title: str, suffix: str) -> Path | None:
+def path_to_save(title: str, suffix: str, name: str = "", others: str = "") -> Path | None:
     """Ask for the name of a file. The dialog adds the suffix before it asks about replacing."""
-    dialog = QFileDialog(None, title, "", f"*.{suffix}")
+    dialog = QFileDialog(None, title, "", f"*.{suffix} {others}".strip())
+    dialog.selectFile(name and f"{name}.{suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix)
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

@@ -1,6 +1,7 @@
 """The tables of the methods that measure each plane. A click on a plane goes there."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import numpy as np
 from magicgui.widgets import Container, Label
@@ -12,6 +13,7 @@ from napari_restore.api import Result
 from napari_restore.contract import Row
 from napari_restore.estimates import place, position
 from napari_restore.gui.form import Form
+from napari_restore.gui.job import Job
 from napari_restore.gui.layers import CLASS_COLOURS
 from napari_restore.gui.parts import pixmap
 from napari_restore.gui.picker import Picked
@@ -35,6 +37,8 @@ class PlaneView(Container[Widget]):
         super().__init__(widgets=[legend, figure, self.table], labels=False, name="planes")
         self.margins = (0, 0, 0, 0)
         figure.visible = False
+        # napari's first labels layer would otherwise import it on the GUI thread, after the run.
+        Job(lambda job: import_module("pandas"))
 
     def show_result(self, result: Result, picked: Picked) -> None:
         """Fill the table."""

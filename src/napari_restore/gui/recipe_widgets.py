@@ -18,6 +18,7 @@ from napari_restore.gui.layers import Heritage
 from napari_restore.gui.method_widget import restoring
 from napari_restore.gui.picker import Picker
 from napari_restore.gui.recipe_menu import RecipeMenu
+from napari_restore.gui.save_button import SaveButton
 from napari_restore.gui.table_view import TableView
 from napari_restore.jobs import Options
 from napari_restore.params import Attachment, RestoreError
@@ -68,8 +69,11 @@ class Replay(JobWidget):
         self._viewer, self._picker = napari_viewer, Picker(napari_viewer)
         self.image, self.axes, self.editor = self._picker.image, self._picker.axes, RecipeEditor()
         self.recipe_menu = RecipeMenu(self, napari_viewer)
+        self.save_button = SaveButton(napari_viewer)
         intro = "Edit a recipe, and run it on a layer."
-        super().__init__(intro, [self.image, self.axes, self.editor], [self.recipe_menu])
+        super().__init__(
+            intro, [self.image, self.axes, self.editor], [self.save_button, self.recipe_menu]
+        )
         self._picker.follow()
 
     def recipe(self) -> Recipe:
@@ -91,7 +95,9 @@ class Replay(JobWidget):
         )
 
         def deliver(result: Result) -> list[str]:
-            heritage.add(result, title or "copy", recipe.methods, self._viewer)
+            self.save_button.offer(
+                heritage.add(result, title or "copy", recipe.methods, self._viewer)
+            )
             return account(result.recipe, result.rows)
 
         return restoring(picked, list(recipe.methods)), deliver

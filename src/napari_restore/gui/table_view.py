@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QStyledItemDelegate
 
 from napari_restore.contract import Row
-from napari_restore.gui.parts import button, path_to_save
+from napari_restore.gui.parts import button, notifying, path_to_save
 from napari_restore.tables import columns, write_csv
 
 _MOST_HEIGHT = 330
@@ -61,7 +61,8 @@ class TableView(Container[Widget]):
 
     def _ask(self) -> None:
         if (path := path_to_save("Save the table", "csv")) is not None:
-            self.save(path)
+            with notifying(path):
+                self.save(path)
 
 
 def _text(value: object) -> str:
