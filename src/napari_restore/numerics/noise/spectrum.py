@@ -9,7 +9,6 @@ from functools import cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
@@ -29,7 +28,7 @@ WHITE = np.ones((1, 1))
 _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
-_BLOCKS_TO_TRUST = 30
+_BLOCKS_TO_TRUST = 5
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
 
 
@@ -63,7 +62,9 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(blocks, rings * doubt, profile):
+    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(
+        blocks, rings * doubt, spectrum, profile
+    ):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -89,15 +90,14 @@ def _covariance(profile: Floats, spectrum: Floats) -> Floats:
     ring_of = _ring_of()
     ratios = spectrum / (spectrum @ _ring_averaging() + 1e-30)[ring_of]
     ratios = np.where(radii(SIDE) < 1.9, 1, ratios).reshape(SIDE, SIDE)
-    around = sliding_window_view(np.pad(ratios, 1, "reflect"), (3, 3))
-    inverse = _lags_from_variances()
-    variances: Floats = around.mean(axis=(2, 3)) * profile[ring_of].reshape(SIDE, SIDE)
+    around, inverse = _three_point_means(), _lags_from_variances()
+    variances: Floats = around @ ratios @ around.T * profile[ring_of].reshape(SIDE, SIDE)
     return inverse @ variances @ inverse.T
 
 
 def _over_floor(rings: Pixels) -> Pixels:
     """Divide each ring by its noise floor, which shows if a tenth of the image is flat."""
-    floor = quantile(rings, 0.1) / _chance_quantile(0.1, _ring_sizes())
+    floor = quantile(rings, 0.1) / _chance_quantile(0.1)
     return np.asarray(rings / np.maximum(floor, 1e-30), np.float32)
 
 
@@ -117,22 +117,36 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
 
 
-def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
+def _is_specimen(blocks: Blocks, rings: Pixels, spectrum: Floats, profile: Floats) -> bool:
     """Tell whether a high plateau comes from dense spots or filaments, seen through the optics.
 
     They only add light or only take it, so they are lopsided. Little of that is enough if they are
     most of the image's contrast and as smooth as behind a lens, or if the spectrum ends in a white
     floor, which is then the detector's noise. A floor alone is proof only if it is far above
     rounding, since CT has a low one.
+
+    Photons that registration has interpolated, or a slow detector has smeared along the scan, are
+    lopsided too. But they crowd each other, and are finer than any spot that a lens makes.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     variances, skews = blocks.moments(flat)
     skew = abs(np.median(skews))
+    if skew < 3 and _is_finer_than_optics(spectrum, profile):
+        return False
     if profile[-6:].max() > 1.6 * profile[-6:].min():
         fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
     rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
+
+
+def _is_finer_than_optics(spectrum: Floats, profile: Floats) -> bool:
+    """Tell whether the grain is at most a Gaussian of 0.6 pixels, or nearly white along an axis."""
+    grain, rings = spectrum.reshape(SIDE, SIDE) - profile.min(), profile - profile.min()
+    is_streaked = any(
+        each[10:14, :3].mean() > each[3:7, :3].mean() / 2 for each in (grain, grain.T)
+    )
+    return bool(is_streaked or rings[8] > rings[2] / 3)
 
 
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
@@ -150,21 +164,18 @@ def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
     return bool((kurtosis - 3) * unevenness > 0.08)
 
 
-def _chance_quantile(share: float, terms: Floats) -> Floats:
-    """Return a quantile of the mean of `terms` squared unit normals (Wilson and Hilferty)."""
-    spread = 2 / (9 * terms)
+@cache
+def _chance_quantile(share: float) -> Floats:
+    """Return a quantile of each ring's power in unit white noise (Wilson and Hilferty)."""
+    spread = 2 / 9 * _ring_averaging().max(axis=0)
     return np.asarray((1 - spread + NormalDist().inv_cdf(share) * np.sqrt(spread)) ** 3)
-
-
-def _ring_sizes() -> Floats:
-    return np.asarray(1 / _ring_averaging().max(axis=0))
 
 
 def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
-    around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
-    smooth = np.log(np.minimum(profile, quantile(around.T, 0.5)))
+    around = profile.take(_RINGS + np.arange(-3, 2)[:, None], mode="clip")
+    smooth = np.log(np.minimum(profile, quantile(around, 0.5)))
     starts = np.arange(2, len(_RINGS) // 2 + 1)
     below, here, above, beyond = np.exp(np.interp(np.outer((0.5, 1, 2, 4), starts), _RINGS, smooth))
     falls = here / above
@@ -194,6 +205,12 @@ def _ring_of() -> NDArray[np.intp]:
 def _ring_averaging() -> Floats:
     members = (_ring_of()[:, None] == _RINGS - 1) & (radii(SIDE)[:, None] > 0)
     return np.asarray(members / members.sum(axis=0))
+
+
+@cache
+def _three_point_means() -> Floats:
+    mirrored = np.pad(np.eye(SIDE), ((1, 1), (0, 0)), "reflect")
+    return (mirrored[:-2] + mirrored[1:-1] + mirrored[2:]) / 3
 
 
 @cache
