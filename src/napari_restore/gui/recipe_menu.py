@@ -67,9 +67,7 @@ class RecipeMenu(PushButton):
         if layer is None or "recipe" not in layer.metadata:
             raise RestoreError("Select one result in the layer list; only results hold a recipe.")
         self._owner.status.value = f"Took the recipe of {layer.name}"
-        made_by = layer.metadata["recipe"]
-        steps = [*made_by.get("earlier", ()), *made_by["steps"]]
-        self._owner.adopt(Recipe.load(made_by | {"steps": steps}))
+        self._owner.adopt(Recipe.load(layer.metadata["recipe"]))
 
     def _copy(self, text: str) -> None:
         if (clipboard := QApplication.clipboard()) is not None:
