@@ -1,5 +1,6 @@
 """The same runs through Python, the widget and the command line, with their peak memory."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -62,8 +63,15 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+@cache
+def _as_installed() -> None:
+    """Compile the bytecode, as pip does and an editable install may not."""
+    compileall.compile_dir(Path(nr.__file__).parent, quiet=1)
+
+
 def commanded(*arguments: object) -> tuple[float, float]:
     """Return the seconds and the peak gigabytes of a command."""
+    _as_installed()
     # A child's peak starts from its parent's size, so a small process stands between.
     launcher = (
         "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]);"
@@ -131,17 +139,23 @@ def front_ends(data: Path) -> list[Row]:
     return list(rows.values())
 
 
+def _usual(work: Callable[[], object]) -> float:
+    """Return the median time of as many calls as start within three seconds."""
+    times: list[float] = []
+    while sum(times) < 3:
+        times.append(seconds(work))
+    return float(np.median(times))
+
+
 def scaling(data: Path) -> list[Row]:
     """Give the gain from a second core, and how time grows with pixels and with planes."""
     small, large = shaken(data, "YX", (648, 648)), shaken(data, "YX", (2048, 2048))
     frames, rows = shaken(data, "TYX", (256, 128, 128)), []
     for method in methods("YX"):
         nr.run(small, method)
-        base, both = (
-            seconds(partial(nr.run, image, method, threads=2)) for image in (small, large)
-        )
-        one = seconds(partial(nr.run, large, method, threads=1))
-        many = seconds(partial(nr.run, frames, method, axes="TYX", threads=2))
+        base, both = (_usual(partial(nr.run, image, method, threads=2)) for image in (small, large))
+        one = _usual(partial(nr.run, large, method, threads=1))
+        many = _usual(partial(nr.run, frames, method, axes="TYX", threads=2))
         ratios = {
             "two cores": one / both,
             "ten times the pixels": both / base,
@@ -153,6 +167,7 @@ def scaling(data: Path) -> list[Row]:
 
 def waits(data: Path) -> list[Row]:
     """Give the seconds that a user waits for small things."""
+    _as_installed()
     run = partial(subprocess.run, check=True, capture_output=True)
     row = {
         "`--help`": min(seconds(partial(run, [COMMAND, "--help"])) for _ in range(3)),
