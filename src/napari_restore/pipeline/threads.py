@@ -14,6 +14,10 @@ from napari_restore.contract import Cancelled, Task
 from napari_restore.params import RestoreError
 
 _MOST_THREADS = 32  # each may hold a tile, so this bounds memory on large servers
+_TORCH_SETTINGS = {
+    "GOMP_SPINCOUNT": "3000",  # with longer spinning, one busy core made a network 17 times slower
+    "THP_MEM_ALLOC_ENABLE": "1",  # huge pages for large tensors, as NumPy has by default
+}
 
 
 def _usable_cores() -> int:
@@ -27,21 +31,16 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def _brief_spinning() -> Iterator[None]:
-    """Have torch's threads sleep soon while they wait, if this run is the one that loads torch.
-
-    With its default, one other busy process made a network 17 times slower.
-    """
-    is_ours = "torch" not in sys.modules and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {
-        *os.environ
-    }
-    if is_ours:
-        os.environ["GOMP_SPINCOUNT"] = "3000"
+def _torch_settings() -> Iterator[None]:
+    """Set what torch reads once, if this run is the one that loads it and the user has not."""
+    theirs = {*os.environ} | ({"GOMP_SPINCOUNT"} if "OMP_WAIT_POLICY" in os.environ else set())
+    ours = [] if "torch" in sys.modules else _TORCH_SETTINGS.keys() - theirs
+    os.environ.update({name: _TORCH_SETTINGS[name] for name in ours})
     try:
         yield
     finally:
-        if is_ours:
-            os.environ.pop("GOMP_SPINCOUNT", None)
+        for name in ours:
+            os.environ.pop(name, None)
 
 
 @contextmanager
@@ -65,7 +64,7 @@ def running(progress: Callable[[float], None] | None, threads: int | None) -> It
     # Idle BLAS threads spin, and would take the cores from ours.
     with (
         _blas().limit(limits=1),
-        _brief_spinning(),
+        _torch_settings(),
         ThreadPoolExecutor(threads, "napari-restore") as pool,
     ):
         try:
