@@ -9,6 +9,8 @@ from qtpy.QtCore import QPoint, Qt
 from scipy import ndimage
 
 import napari_restore as nr
+from napari_restore import io
+from napari_restore.gui import file_writer, layers
 from napari_restore.gui.layers import CLASS_COLOURS
 from napari_restore.numerics import blurs
 
@@ -76,3 +78,20 @@ def test_blind_deblurring_takes_a_drawn_shape_or_a_blur_map(viewer, dock, finish
     assert mask.sum() == pytest.approx(np.pi * 117.5 * 115, rel=0.02)
     finish(widget)
     assert "blur found: yes" in widget.status.value
+
+
+def test_saved_tiles_hold_their_classes(viewer, dock, finish, stack, tmp_path):
+    viewer.add_image(stack)
+    widget = dock(nr.BlurClassifier)
+    finish(widget)
+    file_writer.write_layer(
+        str(path := tmp_path / "a.tif"), [viewer.layers[-1].as_layer_data_tuple()]
+    )
+    assert_array_equal(io.read(path)[0], nr.run(stack, nr.BlurClassifier(), axes="QYX").labels)
+
+
+def test_more_tiles_than_a_cyclic_colormap_holds():
+    colormap = layers._class_look([1] * 2**16 + [2], [{}] * (2**16 + 1))["colormap"]
+    first, last = colormap.map(np.array([1, 2**16 + 1]))
+    assert first[3] == last[3] == 1
+    assert not np.array_equal(first, last)

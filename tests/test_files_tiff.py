@@ -178,3 +178,30 @@ def test_an_open_image_outlasts_the_replacement_of_its_file(tmp_path, stack, mon
     pixels, header = io.read(tmp_path / "a.tif")
     io.write(tmp_path / "a.tif", np.float32(stack), header, None)
     assert_array_equal(pixels[...], stack)
+
+
+def test_an_edited_copy_that_kept_its_link_stands_alone(tmp_path, stack):
+    save(tmp_path / NAMES[0], stack[0], OME.format(NAMES[0], ome_image(planes_in(NAMES))))
+    link = OME.format(NAMES[1], f'<BinaryOnly MetadataFile="{NAMES[0]}" UUID="{NAMES[0]}"/>')
+    save(tmp_path / NAMES[1], stack[1], link)
+    save(tmp_path / "halved.ome.tif", stack[1] // 2, link)
+    assert_array_equal(io.read(tmp_path / "halved.ome.tif")[0], stack[1] // 2)
+
+
+def test_appended_images_with_their_own_pixel_sizes_stay_apart(tmp_path, stack):
+    with tifffile.TiffWriter(path := tmp_path / "two.tif") as writer:
+        for plane, dots in zip(stack[0], (1e4, 1e5), strict=False):
+            writer.write(plane, resolution=(dots, dots), resolutionunit="CENTIMETER")
+    assert [io.read(path, n)[1].steps["X"] for n in (0, 1)] == pytest.approx([1, 0.1])
+
+
+def test_a_pixel_size_of_zero_and_bad_time_stamps_count_as_unknown(tmp_path, stack):
+    tifffile.imwrite(
+        path := tmp_path / "a.ome.tif",
+        stack[0],
+        photometric="minisblack",
+        resolution=((2**32 - 1, 1),) * 2,
+        resolutionunit="CENTIMETER",
+        metadata={"axes": "TYX", "Plane": {"DeltaT": ["0,0", "1,5", "3,0"]}},
+    )
+    assert io.read(path)[1].steps == {}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, shift, zoom
 from scipy.stats import rice
+from skimage import data
 
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.pipeline.axes import Layout
@@ -135,3 +136,21 @@ def test_photons_smeared_along_the_scan_are_noise(scene, rng):
     truth = 8 * scene**3 + 0.05
     noisy, truth = (gaussian_filter(x, (0, 1.5)) for x in (rng.poisson(truth) * 1.0, truth))
     assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.25)
+
+
+@pytest.mark.parametrize(("widths", "density"), [((0.6, 0.6), 0.05), ((2, 0.5), 0.02)])
+def test_fine_spots_and_rods_are_not_taken_for_photons(rng, widths, density):
+    light = 2000 * np.pi * np.prod(widths) * (rng.random((256, 256)) < density)
+    assert estimates(rng.normal(gaussian_filter(light, widths), 10))["sigma"] < 20
+
+
+def test_small_crops_of_texture_are_not_taken_for_noise(rng):
+    for crop in (data.page()[82:130, 69:117], data.grass()[198:278, 407:487]):
+        assert estimates(rng.normal(crop, 3))["sigma"] < 6
+
+
+@pytest.mark.parametrize("value", [1e25, -1e30])
+def test_absurd_values_are_left_out(rng, value):
+    image = np.float32(rng.normal(100, 5, (12, 3000)))
+    image[6, 50::150] = value
+    assert estimates(image)["sigma"] == pytest.approx(5, rel=0.1)

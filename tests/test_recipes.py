@@ -146,3 +146,16 @@ def test_steps_that_led_to_the_source_are_replayed_first():
     assert chained.methods == (nr.MQDP(sigma=3), nr.CSR())
     with pytest.raises(nr.RestoreError, match="earlier must be a list"):
         nr.Recipe.load(second | {"earlier": 1})
+
+
+def test_a_result_opens_without_the_psf_of_an_earlier_step(dock, viewer, tmp_path, rng):
+    earlier = nr.Recipe([nr.Deconvolve(psf=rng.random((41, 101, 101)))]).as_json()["steps"]
+    recipe = nr.Recipe([nr.MQDP(sigma=3)]).as_json() | {"earlier": earlier}
+    io.write(path := tmp_path / "r.tif", np.zeros((8, 8), "f4"), io.Header((8, 8), "YX"), recipe)
+    command = ["replay", str(path), str(path), "-o", str(tmp_path / "again.tif")]
+    assert (cli.main(command), cli.main([*command, "--no-earlier"])) == (1, 0)
+    viewer.add_image(np.zeros((8, 8)))
+    widget = dock(nr.MQDP)
+    widget.recipe_menu.load(path)
+    assert widget.recipe().methods == (nr.MQDP(sigma=3),)
+    assert "without the steps that made its source" in widget.status.value

@@ -49,13 +49,21 @@ class Recipe:
         object.__setattr__(self, "spacing", None if self.spacing is None else tuple(self.spacing))
 
     @classmethod
-    def load(cls, source: Mapping[str, Any] | str | os.PathLike[str], **attachments: Any) -> Self:
+    def load(
+        cls,
+        source: Mapping[str, Any] | str | os.PathLike[str],
+        *,
+        earlier: bool = True,
+        **attachments: Any,
+    ) -> Self:
         """Read and check a recipe.
 
         Parameters
         ----------
         source
             ``result.recipe``, or the path of a ``.json`` recipe or of a result file.
+        earlier
+            Whether to start with the steps that made the result's source, if napari made it.
         **attachments
             A ``psf``, ``region`` or ``weights``, in place of those in the recipe. Weights are
             otherwise looked for beside the file, by name.
@@ -66,16 +74,18 @@ class Recipe:
             With the name of the field that is wrong.
         """
         if isinstance(source, Mapping):
-            return cls._checked(source, Path(), attachments)
+            return cls._checked(source, Path(), attachments, earlier)
         path = Path(source)
         data = _read(path)
         try:
-            return cls._checked(data, path.parent, attachments)
+            return cls._checked(data, path.parent, attachments, earlier)
         except RestoreError as error:
             raise RestoreError(f"{path}: {error}") from None
 
     @classmethod
-    def _checked(cls, data: Any, folder: Path, attachments: Mapping[str, Any]) -> Self:
+    def _checked(
+        cls, data: Any, folder: Path, attachments: Mapping[str, Any], earlier: bool
+    ) -> Self:
         _check_keys(data, "the recipe", _KEYS, ("format", "steps"))
         if data["format"] != RECIPE_FORMAT or isinstance(data["format"], bool):
             raise RestoreError(
@@ -83,7 +93,7 @@ class Recipe:
                 "a recipe with a higher number needs a newer napari-restore."
             )
         methods = []
-        for key in ("earlier", "steps"):
+        for key in ("earlier", "steps") if earlier else ("steps",):
             if not isinstance(steps := data.get(key, []), list):
                 raise RestoreError(f"{key} must be a list, in square brackets.")
             methods += [

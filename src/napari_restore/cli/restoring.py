@@ -29,6 +29,12 @@ def add_commands(commands: Any) -> None:
     command = common.add_command(commands, "replay", "Apply a saved recipe to files.", _replay)
     command.add_argument("recipe", type=Path, metavar="RECIPE", help="A .json or a result file.")
     _add_files(command)
+    command.add_argument(
+        "--no-earlier",
+        dest="earlier",
+        action="store_false",
+        help="Leave out the steps that made the result's source in napari.",
+    )
     for name in _ATTACHMENTS:
         command.add_argument(
             f"--{name}", type=Path, metavar="PATH", help="In place of the recipe's."
@@ -65,7 +71,7 @@ def _apply_method(options: argparse.Namespace) -> int:
 def _replay(options: argparse.Namespace) -> int:
     paths = {name: path for name in _ATTACHMENTS if (path := getattr(options, name))}
     given = {name: attachment_from(path, _ATTACHMENTS[name]) for name, path in paths.items()}
-    return _apply(Recipe.load(options.recipe, **given), options)
+    return _apply(Recipe.load(options.recipe, earlier=options.earlier, **given), options)
 
 
 def _apply(recipe: Recipe, options: argparse.Namespace) -> int:

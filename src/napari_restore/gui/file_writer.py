@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from napari.layers import Image, Labels, Layer
 from napari.utils.notifications import show_error, show_info, show_warning
 from napari.viewer import Viewer
@@ -14,6 +15,7 @@ from napari.viewer import Viewer
 from napari_restore import io
 from napari_restore.gui.axes import layer_axes, layer_steps
 from napari_restore.gui.file_layers import LayerData
+from napari_restore.gui.layers import TILE_CLASSES
 from napari_restore.gui.parts import notifying, path_to_save
 from napari_restore.gui.picker import finest
 from napari_restore.gui.provenance import file_header
@@ -62,6 +64,8 @@ def _write(path: Path, layer: Any) -> Path:
         if path.exists():  # the dialog has not asked about this name
             raise RestoreError(f"{path.name} exists; to replace it, type that whole name.")
     pixels = finest(layer)
+    if classes := layer.metadata.get(TILE_CLASSES):  # a tile's number means nothing in a file
+        pixels = np.array([0, *classes, 0], np.uint8).take(pixels, mode="clip")
     header = _header(layer, tuple(pixels.shape))
     if path.suffix.lower() == ".png" and pixels.dtype.kind == "f":
         brightest = layer.contrast_limits_range[1]

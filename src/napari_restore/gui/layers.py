@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels
-from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
@@ -16,6 +16,8 @@ from napari_restore.estimates import position
 from napari_restore.gui.provenance import as_metadata, file_header
 from napari_restore.pipeline.axes import Layout
 
+TILE_CLASSES = "tile_classes"  # in the metadata of labels that number tiles
+_MOST_CYCLIC_COLOURS = 2**16
 _PER_AXIS = ("scale", "translate", "units", "axis_labels")
 _PLACEMENT = (*_PER_AXIS, "rotate", "shear", "affine")
 _INHERITED = (
@@ -35,7 +37,9 @@ class Heritage:
         state = layer.as_layer_data_tuple()[1]
         self._look = {key: state[key] for key in _INHERITED}
         self._contrast_range = tuple(layer.contrast_limits_range)
-        self._metadata = {k: v for k, v in layer.metadata.items() if k != "psf_axes"}
+        self._metadata = {
+            k: v for k, v in layer.metadata.items() if k not in ("psf_axes", TILE_CLASSES)
+        }
         self._metadata |= as_metadata(file_header(layer))
         made_by = layer.metadata.get("recipe")
         self._history = {}
@@ -118,12 +122,18 @@ class Heritage:
             names = next(m.label_names for m in reversed(methods) if m.gives_labels)
             labels, classes = result.labels, list(range(1, len(names)))
             rows: Sequence[Row] = [{"class": name} for name in names[1:]]
+            metadata = dict(self._metadata) if "S" not in self._axes else {}
             if result.tile_rows:
                 labels, classes = self._numbered_tiles(result.labels, result.tile_rows)
+                metadata[TILE_CLASSES] = classes
                 rows = [_on_hover(row) for row in result.tile_rows]
             look = _class_look(classes, rows) if names else {}
             yield Labels(
-                self._spread(labels), name=f"{self._name} ({title} labels)", **place, **look
+                self._spread(labels),
+                name=f"{self._name} ({title} labels)",
+                metadata=metadata,
+                **place,
+                **look,
             )
 
     def _spread(self, grey: NDArray[Any]) -> NDArray[Any]:
@@ -183,9 +193,14 @@ def _class_look(classes: Sequence[int], rows: Sequence[Row]) -> dict[str, Any]:
     import pandas
 
     colours = [CLASS_COLOURS[kind - 1] if kind else "transparent" for kind in (0, *classes)]
+    # A direct colormap freezes the window for a second, while napari compiles for it.
+    colormap = (
+        CyclicLabelColormap(colors=colours)
+        if len(colours) <= _MOST_CYCLIC_COLOURS
+        else DirectLabelColormap(color_dict=dict([*enumerate(colours), (None, "transparent")]))
+    )
     return {
-        # A direct colormap would freeze the window for a second, while napari compiles for it.
-        "colormap": CyclicLabelColormap(colors=colours),
+        "colormap": colormap,
         "features": pandas.DataFrame(list(rows)).assign(index=range(1, len(rows) + 1)),
         "opacity": 0.35,
     }

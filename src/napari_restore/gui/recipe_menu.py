@@ -53,7 +53,15 @@ class RecipeMenu(PushButton):
         """Take the recipe of a ``.json`` or a result file."""
         if path is not None:
             self._owner.status.value = f"Loaded {path.name}"
-            self._owner.adopt(Recipe.load(path))
+            self._adopt(path)
+
+    def _adopt(self, source: Path | dict[str, Any]) -> None:
+        try:
+            recipe = Recipe.load(source)
+        except RestoreError as error:  # an earlier step may need a PSF that is not at hand
+            recipe = Recipe.load(source, earlier=False)
+            self._owner.status.value += f", without the steps that made its source. {error}"
+        self._owner.adopt(recipe)
 
     def _add(self, text: str, action: Callable[[], None]) -> None:
         def explained() -> None:
@@ -67,7 +75,7 @@ class RecipeMenu(PushButton):
         if layer is None or "recipe" not in layer.metadata:
             raise RestoreError("Select one result in the layer list; only results hold a recipe.")
         self._owner.status.value = f"Took the recipe of {layer.name}"
-        self._owner.adopt(Recipe.load(layer.metadata["recipe"]))
+        self._adopt(layer.metadata["recipe"])
 
     def _copy(self, text: str) -> None:
         if (clipboard := QApplication.clipboard()) is not None:

@@ -130,7 +130,9 @@ def values_of(frame: Frame, dataset: Dataset) -> NDArray[Any]:
             "export it with the private elements, or convert it to NIfTI with dcm2niix."
         )
     with _discreetly(frame.path, "its pixels are cut off or damaged"):
-        values: NDArray[Any] = pixel_array(dataset, index=frame.index)[frame.window]
+        # The dataset keeps its own array, which spares a mosaic's other slices the decoding.
+        whole = dataset.pixel_array if frame.window else pixel_array(dataset, index=frame.index)
+        values: NDArray[Any] = whole[frame.window]
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             return apply_color_lut(values, dataset)
         if dataset.get("ModalityLUTSequence"):

@@ -12,7 +12,9 @@ from napari_restore.contract import Window
 
 def tiles_of(dataset: Dataset) -> list[tuple[Window, tuple[float, ...]]]:
     """Return each slice's window and position, or nothing if the private header is gone."""
-    with suppress(AttributeError, KeyError, TypeError, ValueError):
+    from nibabel.nicom.csareader import CSAError
+
+    with suppress(CSAError, AttributeError, KeyError, TypeError, ValueError):
         return list(_tiles(dataset))
     return []
 

@@ -1,5 +1,6 @@
 """The axes and calibration that the dialects of TIFF state."""
 
+from contextlib import suppress
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -17,6 +18,7 @@ _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.MILLIMETER: "mm",
     RESUNIT.MICROMETER: "um",
 }
+_UNCALIBRATED = (2**32 - 1, 2**31 - 1)  # what Micro-Manager makes of a pixel size of 0
 _TIMING_JITTER = 0.25  # of the interval between frames
 
 
@@ -94,7 +96,7 @@ def _interval(planes: list[dict[str, Any]]) -> float:
     """Return the seconds between frames from their time stamps, or 0 if they are uneven."""
     starts: dict[int, float] = {}
     for plane in planes:
-        if "DeltaT" in plane and "TheT" in plane:
+        with suppress(KeyError, TypeError, ValueError):  # a bad stamp must not cost the pixels
             seconds = converted("T", plane["DeltaT"], plane.get("DeltaTUnit", "s"))
             starts.setdefault(int(plane["TheT"]), seconds)
     if len(starts) < 2:
@@ -121,7 +123,7 @@ def _other_steps(tiff: TiffFile, index: int) -> dict[str, float]:
     # Micro-Manager gives the resolution in centimetres, and only the Z step in ImageJ's unit.
     tagged = _RESOLUTION_UNITS.get(series.keyframe.resolutionunit)
     unit = imagej.get("unit", tagged)
-    x, y = series.keyframe.resolution
+    x, y = (0 if each in _UNCALIBRATED else each for each in series.keyframe.resolution)
     depth = imagej.get("spacing", int("Z" in series.axes and bool(imagej)))  # ImageJ omits a 1
     return {
         "X": converted("X", 1 / x if x else 0, tagged or unit),

@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 
 from tifffile import TiffFile
 
+_COMPANIONS = (".ome", ".xml")
+
 
 def open_tiff(path: Path) -> TiffFile:
     """Open the whole image that a file holds, or holds a part of."""
@@ -17,8 +19,8 @@ def open_tiff(path: Path) -> TiffFile:
             return tiff
     if master is None:
         return TiffFile(path, is_shaped=False)
-    if master.suffix.lower() in (".ome", ".xml"):
-        return TiffFile(path, omexml=master.read_text("utf-8"))
+    if master.suffix.lower() in _COMPANIONS:
+        return TiffFile(path, omexml=_description(master))
     return TiffFile(master)
 
 
@@ -52,7 +54,19 @@ def _master(tiff: TiffFile, path: Path) -> Path | None:
     root = ome_root(tiff) if "BinaryOnly" in (tiff.ome_metadata or "") else None
     link = None if root is None else root.find("{*}BinaryOnly")
     master = None if link is None else path.parent / Path(link.get("MetadataFile", "")).name
-    return master if master and master.is_file() else None
+    if master is None or not master.is_file():
+        return None
+    # An edited copy may have kept the link, without being one of the set.
+    root = ElementTree.fromstring(_description(master) or "<OME/>")
+    names = {Path(each.attrib["FileName"]).name for each in root.iterfind(".//{*}UUID[@FileName]")}
+    return master if path.name in names else None
+
+
+def _description(master: Path) -> str | None:
+    if master.suffix.lower() in _COMPANIONS:
+        return master.read_text("utf-8")
+    with TiffFile(master) as tiff:
+        return tiff.ome_metadata
 
 
 def _is_appended(tiff: TiffFile) -> bool:
@@ -62,5 +76,6 @@ def _is_appended(tiff: TiffFile) -> bool:
     first = tiff.series[0]
     return all(facts.keys() == {"shape"} for facts in tiff.shaped_metadata or ()) and all(
         (series.shape, series.dtype) == (first.keyframe.shape, first.dtype)
+        and series.keyframe.resolution == first.keyframe.resolution
         for series in tiff.series
     )

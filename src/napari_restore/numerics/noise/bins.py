@@ -101,7 +101,7 @@ def _ranked(values: Pixels, members: NDArray[np.intp], share: float) -> float:
     pool, size, rank = np.empty(len(members), np.float32), len(members), int(share * len(members))
     for n in range(size):
         pool[n] = values[members[n]]
-    while True:
+    while size:
         pivot, lower, higher, kept = pool[size // 2], 0, 0, 0
         for n in range(size):
             lower += pool[n] < pivot
@@ -113,3 +113,4 @@ def _ranked(values: Pixels, members: NDArray[np.intp], share: float) -> float:
             pool[kept] = value = pool[n]
             kept += value < pivot if is_lower else value > pivot
         size, rank = kept, rank if is_lower else rank - (size - higher)
+    return np.nan

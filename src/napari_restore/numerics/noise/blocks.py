@@ -26,6 +26,8 @@ from napari_restore.numerics.simd import (
 
 Floats = NDArray[np.float64]
 
+_MOST_ENERGY = 1e18  # of a block, in an image of range 1; its square has to fit in float32
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -135,7 +137,7 @@ def _transform(
             values = if_less(splat(0), load(inside, 0), load(copies, start + y * side), mean) - mean
             store(detail, y * LANES, values)
             energy, peak = energy + values * values, maximum(peak, values * values)
-        if total(energy) == 0:
+        if not 0 < total(energy) < _MOST_ENERGY:
             continue
         store(half, 0, peak)
         means[count], peaks[count] = summed / known, half[:LANES].max() / total(energy)

@@ -28,7 +28,8 @@ WHITE = np.ones((1, 1))
 _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
-_BLOCKS_TO_TRUST = 5
+_BLOCKS_TO_TRUST = 30
+_FEWEST_FOR_PLATEAUS = 5
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
 
 
@@ -53,8 +54,10 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     doubt = np.maximum(levels / quantile(levels, 0.2), 1)[:, None] ** 0.5
     spectrum, count = _flattest(power, _over_floor(rings * doubt), blocks.independence)
     profile = np.maximum(spectrum @ _ring_averaging(), 1e-30)
-    is_small = len(power) * blocks.independence < _BLOCKS_TO_TRUST
-    noise = _noise_profile(profile, is_small)
+    independent = len(power) * blocks.independence
+    is_small = independent < _BLOCKS_TO_TRUST
+    is_doubtful = independent < _FEWEST_FOR_PLATEAUS or (is_small and not _is_gaussian(blocks))
+    noise = _noise_profile(profile, is_doubtful)
     if noise is None:  # a spectrum that is bending towards a floor still shows white noise
         return WHITE if profile[8] < 3 * profile[-1] else None
     covariance = _covariance(noise, spectrum)
@@ -62,8 +65,10 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(
-        blocks, rings * doubt, spectrum, profile
+    if (
+        noise.max() > 4 * profile[-4:].mean()
+        and _is_specimen(blocks, rings * doubt, profile)
+        and not (_is_fine(spectrum, profile) and _counts_photons(blocks) and not is_small)
     ):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
@@ -117,22 +122,17 @@ def _flattest(power: Pixels, rings: Pixels, independence: float) -> tuple[Floats
     return np.asarray(sums / counts[_ring_of()], np.float64), float(counts.mean())
 
 
-def _is_specimen(blocks: Blocks, rings: Pixels, spectrum: Floats, profile: Floats) -> bool:
+def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     """Tell whether a high plateau comes from dense spots or filaments, seen through the optics.
 
     They only add light or only take it, so they are lopsided. Little of that is enough if they are
     most of the image's contrast and as smooth as behind a lens, or if the spectrum ends in a white
     floor, which is then the detector's noise. A floor alone is proof only if it is far above
     rounding, since CT has a low one.
-
-    Photons that registration has interpolated, or a slow detector has smeared along the scan, are
-    lopsided too. But they crowd each other, and are finer than any spot that a lens makes.
     """
     flat = np.argsort(rings[:, :6].sum(axis=1))[: len(rings) // 2 + 1]
     variances, skews = blocks.moments(flat)
     skew = abs(np.median(skews))
-    if skew < 3 and _is_finer_than_optics(spectrum, profile):
-        return False
     if profile[-6:].max() > 1.6 * profile[-6:].min():
         fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
@@ -140,7 +140,29 @@ def _is_specimen(blocks: Blocks, rings: Pixels, spectrum: Floats, profile: Float
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
 
 
-def _is_finer_than_optics(spectrum: Floats, profile: Floats) -> bool:
+def _counts_photons(blocks: Blocks) -> bool:
+    """Tell whether a grain grows with the light, to at least a grain in every four pixels.
+
+    So do photons that registration has interpolated, or a slow detector has smeared along the
+    scan. They are lopsided like spots, but spots that crowded would not be seen as such.
+    """
+    order = np.argsort(blocks.means)
+    dim, bright = order[: len(order) // 5 + 1], order[-len(order) // 100 - 3 :]
+    grain = blocks.power[:, abs(radii(SIDE) - 6) < 2].mean(axis=1)
+    low, high = np.median(grain[dim]), np.median(grain[bright])
+    light = np.median(blocks.means[bright]) - np.median(blocks.means[dim])
+    return bool(high > 2 * low and light**2 > high / 4)
+
+
+def _is_gaussian(blocks: Blocks) -> bool:
+    """Tell whether the steps between neighbours are as free of edges and spots as noise's."""
+    pixels = blocks.pixels.reshape(-1, SIDE, SIDE)
+    squares = np.square([np.diff(each).reshape(len(each), -1) for each in (pixels, pixels.mT)])
+    kurtosis = np.square(squares).mean(axis=2) / (squares.mean(axis=2) ** 2 + 1e-30)
+    return bool(np.median(kurtosis) < 3.1)
+
+
+def _is_fine(spectrum: Floats, profile: Floats) -> bool:
     """Tell whether the grain is at most a Gaussian of 0.6 pixels, or nearly white along an axis."""
     grain, rings = spectrum.reshape(SIDE, SIDE) - profile.min(), profile - profile.min()
     is_streaked = any(
@@ -171,7 +193,7 @@ def _chance_quantile(share: float) -> Floats:
     return np.asarray((1 - spread + NormalDist().inv_cdf(share) * np.sqrt(spread)) ** 3)
 
 
-def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
+def _noise_profile(profile: Floats, is_doubtful: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
     around = profile.take(_RINGS + np.arange(-3, 2)[:, None], mode="clip")
@@ -183,7 +205,9 @@ def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     on_cliff = (starts <= 3) & (profile[-1] < 0.003 * here)
     lenient = np.where(on_cliff, np.clip(np.sqrt(above / beyond), 3, 4), 2.6)
     strict = np.full(len(starts), _PLATEAU_FALL)
-    if is_small:  # the lowest rings hold so few values that they level off by chance
+    if (
+        is_doubtful
+    ):  # the lowest rings of a small image hold so few values that they level off by chance
         strict = lenient = np.where(starts <= 4, 1.3, _PLATEAU_FALL)
     plateaus = np.flatnonzero(falls < np.where(on_cliff, lenient, strict))
     n = plateaus[0] if plateaus.size else np.argmin(falls)
