@@ -11,12 +11,14 @@ from scipy.signal import fftconvolve
 
 import napari_restore as nr
 from napari_restore.contract import Task
-from napari_restore.numerics import blurs, devices, phantoms, richardson_lucy
-from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics import blurs, convolver, devices, phantoms, richardson_lucy
+from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.metrics import psnr
 from napari_restore.numerics.psf.repair import repaired
+from napari_restore.numerics.scene_prior import ScenePrior
 
 SOLVERS = ["richardson-lucy", "regularised", "wiener"]
+CPU = torch.device("cpu")
 
 
 def gaussian(sigmas, reach):
@@ -67,17 +69,76 @@ def test_the_estimates_reproduce_the_result_and_are_near_the_best(scene):
     assert gain(result.image, scene) > max(others) - 0.5
 
 
-def test_a_round_is_richardson_and_lucys_update(rng):
+def test_without_boost_and_noise_a_round_is_richardson_and_lucys_update(rng, monkeypatch):
+    monkeypatch.setattr(richardson_lucy, "_BOOST", 0)
     image, psf = rng.uniform(1, 2, (9, 12)).astype("f4"), blurs.shake(4, rng)
-    convolver = Convolver(image, psf, torch.device("cpu"), narrow=False)
-    solver = richardson_lucy._Solver(convolver, richardson_lucy.Levels(0.5, 0, 0.1), None)
-    before, seen = solver.scene.numpy().copy(), np.zeros(convolver.grid.shape)
-    seen[:9, :12] = 1
+    solver = richardson_lucy.Solver(image, psf, Levels(0.5, 0, 0), image < 0, CPU)
+    before = solver.scene.numpy().copy()
+    seen, counts = np.zeros((2, *before.shape))
+    seen[solver.inside], counts[solver.inside] = 1, image
     expected = ndimage.convolve(before, psf, mode="wrap") + 0.5
-    ratio = ndimage.correlate(seen * convolver.extended.numpy() / expected, psf, mode="wrap")
+    ratio = ndimage.correlate(counts / expected, psf, mode="wrap")
     update = before * ratio / np.maximum(ndimage.correlate(seen, psf, mode="wrap"), 1e-9)
     solver.step()
-    assert_allclose(solver.scene.numpy()[:9, :12], update[:9, :12], rtol=1e-4)
+    assert_allclose(solver.scene[solver.inside], update[solver.inside], rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(21, 30), (7, 21, 30)])
+def test_convolution_in_slabs_is_that_of_the_whole(rng, monkeypatch, shape):
+    monkeypatch.setattr(convolver, "_SLAB_VOXELS", 3000)
+    psf = rng.random((3, 5, 7)[-len(shape) :], "f4")
+    blur = convolver.Convolver(shape, psf, psf.shape, CPU)
+    scene, inside = rng.random(blur.grid.shape, "f4"), blur.grid.observed
+    seen = blur.filtered(blur.tensor(scene), blur.transfer, torch.empty(shape))
+    assert_allclose(seen, ndimage.convolve(scene, psf, mode="wrap")[inside], atol=1e-4)
+    scene[:], scene[inside] = 0, seen
+    back = blur.filtered(seen, blur.transfer.conj(), torch.empty(scene.shape))
+    assert_allclose(back, ndimage.correlate(scene, psf, mode="wrap"), atol=1e-2)
+
+
+@pytest.fixture(scope="module")
+def hazy():
+    psf = nr.Optics(na=1.0, immersion_index=1.33).psf((0.25, 0.13, 0.13)).values
+    psf = psf[*(slice(n // 2 - 11, n // 2 + 12) for n in psf.shape)]
+    return psf / psf.sum()
+
+
+def photographed(truth, psf, crop, rng):
+    """Return a crop with 1000 photons at the brightest on a background of 10: noisy, then true."""
+    light = fftconvolve(truth, psf, "same")[crop].clip(0)
+    photons = 1000 / light.max()
+    return rng.poisson(photons * light + 10).astype(float), photons * truth[crop] + 10
+
+
+def test_haze_from_above_the_stack_stays_outside(hazy, rng):
+    points = np.zeros((44, 80, 80))
+    points[*rng.integers((16, 0, 0), points.shape, (200, 3)).T] = rng.uniform(0.3, 1, 200)
+    pair = photographed(ndimage.gaussian_filter(points, 1), hazy, np.s_[8:32, 12:-12, 12:-12], rng)
+    image = restored(pair[0], hazy).image
+    assert gain(image, pair) > 11
+    assert (image - 10).sum() == pytest.approx((pair[1] - 10).sum(), rel=0.02)
+    assert gain(restored(pair[0], hazy, iterations=3).image, pair) > 4
+
+
+def test_solid_objects_are_smoothed_and_points_are_spared(scene, rng, monkeypatch):
+    nuclei = phantoms.nuclei((32, 80, 80), (0.2, 0.13, 0.13), rng)
+    pairs = photographed(nuclei, PSF, np.s_[4:-4, 8:-8, 8:-8], rng), scene
+
+    def gains():
+        return np.array([gain(restored(pair[0], iterations=35).image, pair) for pair in pairs])
+
+    smoothed = gains()
+    monkeypatch.setattr(ScenePrior, "flatten", lambda *arguments: None)
+    assert all(smoothed - gains() > (1, -0.2))
+
+
+@pytest.mark.parametrize("kernel", [blurs.disc(3), blurs.line(9, 45), blurs.gaussian(0.5)])
+def test_many_rounds_on_a_wide_range_of_brightness_stay_stable(rng, kernel):
+    truth = np.full((64, 64), 5.0)
+    truth[10::20, 10::20] = [1e3, 3e4, 1e6]
+    image = rng.poisson(ndimage.convolve(truth, kernel)).astype(float)
+    result = restored(image, kernel, "YX", iterations=300).image
+    assert_allclose(result[10::20, 10::20], truth[10::20, 10::20], rtol=0.3)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

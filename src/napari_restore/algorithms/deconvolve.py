@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from napari_restore.attachments import PSF
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range
+
+if TYPE_CHECKING:
+    from napari_restore.numerics.devices import Device
 
 _PSF_ERROR = 0.002  # of the image's range; even a measured PSF misses the image by this much
 
@@ -18,6 +21,7 @@ class Plan:
     footprint: Footprint
     apply: Callable[[Pixels, Task], Pixels]
     estimates: dict[str, Any]
+    device: "Device | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +43,8 @@ class Deconvolve(Filter[Plan]):
     background
         What a pixel reads without any specimen, for Richardson-Lucy. Estimated when left out.
     sigma
-        Standard deviation of the noise, in the image's own units. A larger value makes wiener
-        and regularised smoother. Estimated when left out.
+        Standard deviation of the noise, in the image's own units. A larger value makes the
+        result smoother. Estimated when left out.
     device
         Where richardson-lucy and wiener compute. auto takes a GPU if there is one.
     """
@@ -96,7 +100,7 @@ class Deconvolve(Filter[Plan]):
             plan = inversion.richardson_lucy(
                 sample, psf, noise, task, self.iterations, self.background, self.device
             )
-        return Plan(footprint, plan.apply, estimates | plan.estimates | {"device": plan.device})
+        return Plan(footprint, plan.apply, estimates | plan.estimates, plan.device)
 
     def _solver(self, psf: Pixels) -> str:
         if self.solver != "auto":
@@ -105,7 +109,8 @@ class Deconvolve(Filter[Plan]):
         return "richardson-lucy" if psf.ndim > 2 or is_asked_for else "regularised"
 
     def findings(self, fit: Plan, sample: Sample) -> Findings:
-        return Findings({k: str(v) if k == "device" else v for k, v in fit.estimates.items()})
+        # Only after the tiles is it known whether a GPU had to hand any to the CPU.
+        return Findings(fit.estimates | ({"device": str(fit.device)} if fit.device else {}))
 
     def footprint(self, fit: Plan) -> Footprint:
         return fit.footprint

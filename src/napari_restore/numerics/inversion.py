@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_restore.contract import Footprint, Pixels, Sample, Task
+from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.noise.model import NoiseModel
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _TILE_VOXELS = 2**24
 _TILE_DEPTH, _TILE_SIDE = 128, 1024
 # The unknown boundary accounts for light from further away than this.
 _MOST_HALO = (20, 40, 40)
-_TRIAL_VOXELS = 2**19
+_LEAST_TRIAL_VOXELS, _TRIAL_VOXELS = 2**17, 2**19
 _TRIAL_DEPTH = 48
 _MOST_ROUNDS = 200
 
@@ -73,14 +74,15 @@ def richardson_lucy(
     """Set up Richardson-Lucy. What is left out is estimated, the rounds up to `most`."""
     from napari_restore.numerics import richardson_lucy as solver
     from napari_restore.numerics.devices import Device
+    from napari_restore.numerics.stopping import best_rounds
 
-    device, levels = Device(device_name), solver.Levels.of(sample, noise, background)
+    device, levels = Device(device_name), Levels.of(sample, noise, background)
     if rounds is None:
-        trial = richest_block(sample, _TRIAL_VOXELS)
+        # The trial is a small part of the work, as long as its border is not all that it shows.
+        voxels = max(math.prod(sample.shape[-psf.ndim :]) // 8, 4 * psf.size, _LEAST_TRIAL_VOXELS)
+        trial = richest_block(sample, min(voxels, _TRIAL_VOXELS))
         grain = 1 if noise.is_white and not noise.slice_correlation else 3
-        rounds = device.run(
-            lambda d: solver.best_rounds(trial, psf, levels, grain, most, d, task), task
-        )
+        rounds = device.run(lambda d: best_rounds(trial, psf, levels, grain, most, d, task), task)
 
     def solve(image: Pixels, task: Task) -> Pixels:
         return device.run(lambda d: solver.restored(image, psf, levels, rounds, d, task), task)

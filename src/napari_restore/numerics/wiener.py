@@ -49,16 +49,15 @@ def restored(
     image: Pixels, psf: Pixels, penalty: Penalty, device: torch.device, task: Task
 ) -> Pixels:
     """Filter a plane or a volume, after filling its margin with what the result predicts there."""
-    convolver = Convolver(image, psf, device, narrow=False)
-    inside = convolver.grid.observed
+    convolver = Convolver(image.shape, psf, psf.shape, device)
+    inside, filled = convolver.grid.observed, convolver.extended(image)
     inverse = convolver.inverse_filter(
-        convolver.grid.laplacian**penalty.exponent * np.float32(_CAUTION * penalty.weight)
+        convolver.laplacian().pow_(penalty.exponent).mul_(_CAUTION * penalty.weight)
     )
-    predictor, filled = inverse * convolver.transfer, convolver.extended
-    previous = filled
+    predictor, measured, previous = inverse * convolver.transfer, convolver.tensor(image), filled
     for done in range(_ROUNDS):
         task.report(done / _ROUNDS)
-        predicted = convolver.filtered(filled, predictor)
-        predicted[inside] = convolver.extended[inside]
+        predicted = convolver.filtered(filled, predictor, torch.empty_like(filled))
+        predicted[inside] = measured
         filled, previous = torch.lerp(previous, predicted, 1 + done / (done + 3)), predicted
-    return convolver.observed(convolver.filtered(previous, inverse))
+    return convolver.filtered(previous, inverse, torch.empty_like(measured)).cpu().numpy()
