@@ -20,7 +20,7 @@ _RIM = 6  # pixels of the margin that are smoothed along with the image
 # Shares of the greatest boost that is stable for any scene. In the long run, more would fit
 # the noise before the haze is in its place.
 _BOOST = 0.12
-_FIRST_BOOST, _MOST_FIRST_BOOST, _BOOST_DECAY = 1.3, 10, 0.5
+_FIRST_BOOST, _MOST_FIRST_BOOST, _BOOST_DECAY = 1.4, 4, 0.5
 _NOISY = 0.04  # of the image's range
 _START_SMOOTHINGS = {2: 2, 3: 1}
 
@@ -39,11 +39,11 @@ def restored(
 
 
 def _first_boost(spread: Spread, sigma: float) -> float:
-    """Return the extra boost of a volume's first round, which saves up to ten rounds.
+    """Return the extra boost of a volume's first round, which saves several rounds.
 
     While the scene is still smooth, haze leaves room for far more than it does later.
     """
-    room = min(_FIRST_BOOST / spread.solid_share**2, _MOST_FIRST_BOOST)
+    room = min(_FIRST_BOOST / spread.solid_share, _MOST_FIRST_BOOST)
     return room / (1 + (sigma / _NOISY) ** 2)
 
 
@@ -141,7 +141,7 @@ class Solver:
         light = self._counts - self._background
         for _ in range(_START_SMOOTHINGS[light.ndim]):
             neighbours.smooth(light, self._expected)
-        return light.clamp_(min=0.1 * self._levels.sigma + 1e-4).cpu().numpy()
+        return light.clamp_(min=0.1 * min(self._levels.sigma, 1) + 1e-4).cpu().numpy()
 
     def _misfit(self) -> Tensor:
         """Return measured over expected, less 1, with its fine detail boosted.

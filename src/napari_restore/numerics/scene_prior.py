@@ -18,7 +18,7 @@ _SELECTIVITY = 3
 _SMOOTHING_PER_HAZE = 0.7
 _FIRST_ROUND, _ROUNDS_PER_JUDGEMENT = 2, 4
 _CELL = 4
-_REPULSION, _REPELLING_ROUNDS = 0.8, 25
+_REPULSION, _REPELLING_ROUNDS = 0.9, 25
 
 
 class ScenePrior:
@@ -109,6 +109,10 @@ class ScenePrior:
 
 
 def _local_means(values: Tensor) -> Tensor:
-    pool = functional.avg_pool3d if values.ndim == 3 else functional.avg_pool2d
-    means = pool(values[None], [min(n, _CELL) for n in values.shape], ceil_mode=True)[0]
-    return neighbours.smooth(means, torch.empty_like(means))
+    """Pool along one axis at a time, since older versions of MPS cannot pool a volume."""
+    for axis, length in enumerate(values.shape):
+        before, after = values.shape[:axis], values.shape[axis + 1 :]
+        rows = values.reshape(before.numel(), length, after.numel())
+        pooled = functional.avg_pool2d(rows, (min(length, _CELL), 1), ceil_mode=True)
+        values = pooled.view(*before, -1, *after)
+    return neighbours.smooth(values, torch.empty_like(values))
