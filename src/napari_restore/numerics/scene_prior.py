@@ -109,10 +109,9 @@ class ScenePrior:
 
 
 def _local_means(values: Tensor) -> Tensor:
-    """Pool along one axis at a time, since older versions of MPS cannot pool a volume."""
-    for axis, length in enumerate(values.shape):
-        before, after = values.shape[:axis], values.shape[axis + 1 :]
-        rows = values.reshape(before.numel(), length, after.numel())
-        pooled = functional.avg_pool2d(rows, (min(length, _CELL), 1), ceil_mode=True)
-        values = pooled.view(*before, -1, *after)
-    return neighbours.smooth(values, torch.empty_like(values))
+    *depth, down, across = (min(n, _CELL) for n in values.shape)
+    means = functional.avg_pool2d(values[None], (down, across), ceil_mode=True)
+    if depth:  # older versions of MPS cannot pool a volume
+        slices = functional.avg_pool2d(means.flatten(2), (depth[0], 1), ceil_mode=True)
+        means = slices.view(1, -1, *means.shape[2:])
+    return neighbours.smooth(means[0], torch.empty_like(means[0]))
