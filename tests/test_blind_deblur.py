@@ -6,10 +6,10 @@ from skimage.registration import phase_cross_correlation
 
 import napari_restore as nr
 from napari_restore.algorithms.blind_deblur import kernels
-from napari_restore.algorithms.blind_deblur.evidence import Evidence
+from napari_restore.algorithms.blind_deblur.evidence import Evidence, hidden_noise
 from napari_restore.algorithms.blind_deblur.marginal import fit_to_marginal
 from napari_restore.algorithms.blind_deblur.phase import phase_gain
-from napari_restore.algorithms.blind_deblur.ringing import ringing
+from napari_restore.algorithms.blind_deblur.trial import tried
 from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Task
 from napari_restore.numerics import phantoms
@@ -369,5 +369,94 @@ def test_a_kernel_that_would_ring_is_told_from_a_true_one(photograph):
         View(p, np.full_like(p, 1e-5), np.ones_like(p))
         for p in (sharp, ndimage.convolve(np.float32(photograph / 255), blur))
     ]
-    assert ringing(views[0], line(5.2, -45)) > 0.1
-    assert ringing(views[1], blur) < 0.01
+    assert tried(views[0], line(5.2, -45)).ringing > 0.1
+    assert tried(views[1], blur).ringing < 0.01
+
+
+@pytest.mark.parametrize("size", [9, 45])
+@pytest.mark.parametrize("shape", [(48, 50), (50, 45)])
+def test_lags_undo_the_transfer_function(size, shape, rng):
+    grid, blur = Grid(shape, 0), rng.random((size, size), np.float32)
+    np.testing.assert_allclose(grid.transfer(blur), np.fft.rfft2(grid.wrapped(blur)), atol=2e-3)
+    np.testing.assert_allclose(grid.lags(grid.transfer(blur), size), blur, atol=1e-5)
+
+
+@pytest.mark.parametrize("cutoff", [0.12, 0.25])
+def test_an_image_with_a_cut_spectrum_is_not_taken_for_defocused(cutoff):
+    grid = Grid(CAMERA.shape, 0)
+    filtered = grid.inverse(grid.forward(CAMERA) * (np.hypot(*grid.cycles) < cutoff))
+    image = degrade(filtered, kernels.identity(), 0.002)
+    assert not estimates(nr.run(image, nr.BlindDeblur()))["blur_found"]
+
+
+def test_a_phase_image_of_one_cell_comes_back():
+    image = data.cell()[250:506, 290:546]
+    assert np.array_equal(nr.run(image, nr.BlindDeblur()).image, image)
+
+
+def test_a_small_piece_of_a_specimen_in_focus_comes_back():
+    image = degrade(data.gravel() / np.float32(255), disc(2), crop=np.s_[100:164, 100:164])
+    assert np.array_equal(nr.run(image, nr.BlindDeblur()).image, image)
+
+
+def test_steepness_tells_steps_from_ramps_in_spite_of_noise():
+    scene = np.float32(np.hypot(*(np.indices(CAMERA.shape) - 200)) < 60)
+    planes = [degrade(scene, blur, 0.03) for blur in (kernels.identity(), line(11, 0), disc(4))]
+    step, *ramps = (View(p, np.full_like(p, 0.03**2), np.ones_like(p)).steepness for p in planes)
+    assert step == pytest.approx(0.71, abs=0.03)
+    assert max(ramps) < 0.4
+
+
+def test_a_rounded_kernel_keeps_its_width_and_loses_its_direction():
+    def spread(blur):
+        return np.sum(blur * np.square(np.indices(blur.shape) - len(blur) // 2).sum(axis=0))
+
+    blur = np.pad(line(9, 20), 1)
+    rounded = kernels.rounded(blur)
+    np.testing.assert_allclose(rounded, np.rot90(rounded))
+    assert spread(rounded) == pytest.approx(spread(blur), rel=0.05)
+
+
+@pytest.mark.parametrize("depth", [10, 32])
+def test_slices_that_are_alike_are_not_taken_for_axial_blur(depth, rng):
+    stack = CAMERA[100:196, 200:296] + 0.01 * rng.standard_normal((depth, 96, 96), np.float32)
+    assert np.array_equal(nr.run(stack, nr.BlindDeblur(), axes="ZYX").image, stack)
+
+
+def test_a_shake_that_all_slices_share_is_removed(shaken, rng):
+    stack = shaken + 0.002 * rng.standard_normal((8, *shaken.shape), np.float32)
+    assert kernels.likeness(nr.run(stack, nr.BlindDeblur(), axes="ZYX").kernel[0], SHAKE) > 0.85
+
+
+@pytest.mark.parametrize(("count", "radius", "contrast"), [(1, 15, 1), (25, 4, 1), (25, 6, -1)])
+def test_beads_of_one_size_are_not_taken_for_defocused_points(count, radius, contrast, rng):
+    centres = np.ones((200, 200), bool)
+    centres[*rng.integers(20, 180, (2, count))] = False
+    beads = ndimage.gaussian_filter(1.0 * (ndimage.distance_transform_edt(centres) < radius), 0.9)
+    counts = rng.poisson(550 + 1000 * contrast * (beads - 0.5))
+    assert np.array_equal(nr.run(counts, nr.BlindDeblur()).image, counts)
+
+
+def test_layers_that_run_one_way_come_back(rng):
+    y, x = np.indices((200, 256))
+    depth = y - 6 * np.sin(x / 50)
+    layers = sum(np.exp(-(((depth - place) / 4) ** 2)) for place in (60, 85, 97, 109))
+    image = np.float32(layers * (1 + 0.1 * np.sin(x / 9)) + rng.normal(0, 0.02, y.shape))
+    assert np.array_equal(nr.run(image, nr.BlindDeblur()).image, image)
+
+
+def test_shake_on_a_dark_ground_needs_no_more_proof(fibres):
+    path = np.outer(np.linspace(-0.5, 1, 400).clip(0), (4, 9))
+    image = photographed(fibres, trace(path))
+    assert psnr(nr.run(image, nr.BlindDeblur()).image, fibres) > psnr(image, fibres) + 3
+
+
+def test_smoothed_noise_is_found_in_the_kernels_dips(shaken, rng):
+    grain = ndimage.gaussian_filter(rng.standard_normal(shaken.shape, np.float32), 1)
+    grainy = degrade(CAMERA, SHAKE, 0) + 0.015 * grain / grain.std()
+    white, smoothed = (
+        hidden_noise(View(p, np.full_like(p, sigma**2), np.ones_like(p)), SHAKE, 0.004)
+        for p, sigma in ((shaken, 0.01), (grainy, 0.005))
+    )
+    assert white == 0
+    assert 0.012 < smoothed < 0.04

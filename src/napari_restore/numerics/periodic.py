@@ -1,7 +1,8 @@
 """An image inside a larger periodic grid, where convolutions and derivatives are products."""
 
+import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,9 @@ Spectrum = NDArray[np.complex64]
 
 LOG_WIDTH = 0.5
 """Standard deviation of the Gaussian in the Laplacian of Gaussian, in pixels."""
+
+# Up to this width, two matrix products transform a kernel faster than an FFT of the whole grid.
+_FEW_TAPS = 41
 
 
 class Grid:
@@ -52,6 +56,12 @@ class Grid:
         response: Pixels = self.laplacian * np.exp(-(LOG_WIDTH**2) / 2 * self.laplacian)
         return response
 
+    @cached_property
+    def shares(self) -> Pixels:
+        """The weight of each column in a mean over all frequencies. Most stand for two."""
+        twice = np.where(fft.rfftfreq(self.shape[-1]) % 0.5 == 0, 1, 2)
+        return (twice / math.prod(self.shape)).astype(np.float32)
+
     def extended(self, image: Pixels) -> Pixels:
         """Place `image` on the grid, with ramps across the margin between its opposite edges."""
         out = np.empty(self.shape, np.float32)
@@ -60,9 +70,9 @@ class Grid:
             filled = np.moveaxis(
                 out[(slice(None),) * (axis + 1) + self.observed[axis + 1 :]], axis, 0
             )
-            filled[length:] = np.linspace(filled[length - 1], filled[0], len(filled) - length + 2)[
-                1:-1
-            ]
+            ramp = np.arange(1, len(filled) - length + 1) / (len(filled) - length + 1)
+            last = filled[length - 1]
+            filled[length:] = last + np.multiply.outer(ramp, filled[0] - last)
         return out
 
     def forward(self, values: Pixels) -> Spectrum:
@@ -77,7 +87,12 @@ class Grid:
 
     def transfer(self, blur: Pixels) -> Spectrum:
         """Return the transfer function of convolution with an odd-sized, centred kernel."""
-        return self.forward(self.wrapped(blur))
+        if blur.ndim != 2 or max(blur.shape) > _FEW_TAPS:
+            return self.forward(self.wrapped(blur))
+        (height, width), taps = self.shape, np.asarray(blur, np.float32)
+        across = _waves(width, taps.shape[1])[: width // 2 + 1]
+        spectrum: Spectrum = _waves(height, len(taps)) @ (taps @ across.T)
+        return spectrum
 
     def wrapped(self, blur: Pixels) -> Pixels:
         """Place an odd-sized, centred kernel around the grid's origin."""
@@ -93,12 +108,51 @@ class Grid:
 
     def lags(self, spectrum: Spectrum | Pixels, size: int) -> Pixels:
         """Return the `size` × `size` values around the origin of the inverse transform."""
-        return self.inverse(spectrum)[_around_origin((size, size))]
+        if size > _FEW_TAPS:
+            return self.inverse(spectrum)[_around_origin((size, size))]
+        down, across = _inverse_waves(self.shape, size)
+        return np.ascontiguousarray((down @ spectrum @ across).real)
 
 
 def power(spectrum: Spectrum) -> Pixels:
     """Return the squared magnitude."""
     return spectrum.real**2 + spectrum.imag**2
+
+
+@kernel
+def closest(
+    data: Spectrum, transfer: Spectrum, pull: Spectrum, coupling: np.float32, laplacian: Pixels
+) -> Spectrum:
+    """Return the spectrum of the ``x`` that minimises ``‖k∗x − b‖² + coupling·‖∇x − g‖²``.
+
+    `data`, `transfer` and `pull` are the spectra of ``b``, ``k`` and ``∇ᵀg``.
+    """
+    out = np.empty_like(data)
+    # As pairs of real numbers, which the compiler can vectorise.
+    b, k = data.ravel().view(np.float32), transfer.ravel().view(np.float32)
+    g, x = pull.ravel().view(np.float32), out.ravel().view(np.float32)
+    curvatures = laplacian.ravel()
+    for n in range(len(curvatures)):
+        re, im = 2 * n, 2 * n + 1
+        gain = np.float32(1) / (k[re] * k[re] + k[im] * k[im] + coupling * curvatures[n])
+        x[re] = (k[re] * b[re] + k[im] * b[im] + coupling * g[re]) * gain
+        x[im] = (k[re] * b[im] - k[im] * b[re] + coupling * g[im]) * gain
+    return out
+
+
+@lru_cache(maxsize=128)
+def _waves(length: int, taps: int) -> Spectrum:
+    """Return the columns of a Fourier matrix that belong to the taps around the origin."""
+    turns = np.outer(fft.fftfreq(length), np.arange(taps) - taps // 2)
+    return np.exp(-2j * np.pi * turns).astype(np.complex64)
+
+
+@lru_cache(maxsize=128)
+def _inverse_waves(shape: tuple[int, int], taps: int) -> tuple[Spectrum, Spectrum]:
+    """Return the matrices that take half a spectrum to the taps around the origin."""
+    down, across = (_waves(length, taps).conj() for length in shape)
+    shares = Grid(shape, 0).shares
+    return down.T, across[: len(shares)] * shares[:, np.newaxis]
 
 
 def _around_origin(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], ...]:

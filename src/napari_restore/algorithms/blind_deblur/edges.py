@@ -6,7 +6,14 @@ from numpy.typing import NDArray
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.jit import kernel
-from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_adjoint, power
+from napari_restore.numerics.periodic import (
+    Grid,
+    Spectrum,
+    closest,
+    gradient,
+    gradient_adjoint,
+    power,
+)
 
 _GROWTH = 2.5
 _LAST_COUPLING = 4.0
@@ -47,17 +54,15 @@ def _salient_edges(grid: Grid, data: Spectrum, transfer: Spectrum, cost: float) 
 
     The kept gradients are tied to ``∇x`` by a quadratic penalty that grows in each round.
     """
-    matched, passed = transfer.conj() * data, power(transfer)
     field = np.empty((2, *grid.shape), np.float32)
     pull = np.empty(grid.shape, np.float32)
     coupling = 2 * cost
-    sharp = matched / (passed + coupling * grid.laplacian)
+    sharp = closest(data, transfer, np.zeros_like(data), np.float32(coupling), grid.laplacian)
     while (coupling := _GROWTH * coupling) < _LAST_COUPLING:
         gradient(grid.inverse(sharp), field)
         _keep_strong(field.reshape(2, -1), np.float32(cost / coupling))
         gradient_adjoint(field, pull)
-        sharp = grid.forward(pull)
-        _blend(sharp, np.float32(coupling), grid.laplacian, matched, passed)
+        sharp = closest(data, transfer, grid.forward(pull), np.float32(coupling), grid.laplacian)
     gradient(grid.inverse(sharp), field)
     _keep_strong(field.reshape(2, -1), np.float32(1.5 * cost))
     return field
@@ -69,14 +74,3 @@ def _keep_strong(field: Pixels, least_square: np.float32) -> None:
         kept = np.float32(field[0, n] * field[0, n] + field[1, n] * field[1, n] >= least_square)
         field[0, n] *= kept
         field[1, n] *= kept
-
-
-@kernel
-def _blend(
-    pull: Spectrum, coupling: np.float32, laplacian: Pixels, matched: Spectrum, passed: Pixels
-) -> None:
-    """Overwrite `pull` with the spectrum that best fits both the data and the kept gradients."""
-    for y in range(pull.shape[0]):
-        for x in range(pull.shape[1]):
-            gain = np.float32(1) / (passed[y, x] + coupling * laplacian[y, x])
-            pull[y, x] = (matched[y, x] + coupling * pull[y, x]) * gain

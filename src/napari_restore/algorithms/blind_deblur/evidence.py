@@ -1,5 +1,7 @@
 """How well a kernel explains an image's power spectrum: a judge that needs no truth."""
 
+import math
+
 import numpy as np
 
 from napari_restore.algorithms.blind_deblur import kernels
@@ -26,6 +28,8 @@ _FILL_LAGS = 15
 _HIDDEN_NOISE = 0.007
 _MOST_HIDDEN = 0.8  # of the power
 _EVENING = 0.3
+_NOISE_STEP, _MOST_NOISE = 1.4, 5.0  # factors
+_NOISE_BAND = 2.0  # squared angular frequency; deconvolution amplifies what lies below
 
 
 class Evidence:
@@ -42,6 +46,8 @@ class Evidence:
         The blurred image.
     luminous
         The image's `luminosity`.
+    highest
+        The squared angular frequency from which nothing counts.
 
     Attributes
     ----------
@@ -51,16 +57,19 @@ class Evidence:
         The squared angular frequency and the image's power at each that counts.
     worth
         How many independent measurements each of them amounts to, at most 1.
-    noise, luminous
-        The variance of the noise at each of them, and the parameter.
+    noise
+        The variance of the noise at each of them.
+    luminous, highest
+        The parameters.
     """
 
-    def __init__(self, view: View, luminous: float) -> None:
+    def __init__(self, view: View, luminous: float, highest: float = HIGHEST) -> None:
         plane, trust = view.plane, view.trust[:-1, :-1]
         self.grid = grid = Grid(plane.shape, 0)
         squared = squared_frequencies(grid)
-        self.used = (squared > LOWEST) & (squared < HIGHEST)
+        self.used = (squared > LOWEST) & (squared < min(highest, HIGHEST))
         self.squared, self.luminous = squared[self.used], luminous
+        self.highest = highest
         # Differences and a taper keep strong, coarse structure from leaking into the dips.
         slopes = np.stack([np.diff(plane, axis=0)[:, :-1], np.diff(plane, axis=1)[:-1]])
         detail = np.square(local_mean(slopes, 3)).sum(axis=0) * trust**2 + np.float32(1e-12)
@@ -100,10 +109,35 @@ class Evidence:
         ripples[self.used] = misfit_of(self.power / self._smooth, _TAIL)
         return ripples
 
+    def noise_level(self, blur: Pixels, least: float) -> float:
+        """Return the standard deviation, from `least` up, that best fills a kernel's dips.
+
+        A camera's processing smooths its noise, which hides most of it from other estimates.
+        """
+        passed = passed_power(self.grid, blur)[np.newaxis, self.used]
+
+        def score(level: float) -> float:
+            noise = np.full_like(self.power, level**2)
+            return float(self._scenes.evidence(self.power, passed, noise, self.worth, _TAIL)[0][0])
+
+        level, best = least, score(least)
+        while level < _MOST_NOISE * least and (higher := score(_NOISE_STEP * level)) > best:
+            level, best = _NOISE_STEP * level, higher
+        return level
+
     def _fit(self, blur: Pixels) -> tuple[float, Pixels]:
         passed = passed_power(self.grid, blur)[np.newaxis, self.used]
         scores, variances = self._scenes.evidence(self.power, passed, self.noise, self.worth, _TAIL)
         return float(scores[0]), variances[0]
+
+
+def hidden_noise(view: View, blur: Pixels, error: float) -> float:
+    """Return the noise in a kernel's dips beyond the view's own, or 0 if `error` covers it."""
+    least = math.hypot(view.sigma_at_edges, error)
+    level = Evidence(view, 0, _NOISE_BAND).noise_level(blur, least)
+    # The best level is only known to a step, and too high a one costs detail.
+    level /= math.sqrt(_NOISE_STEP)
+    return math.sqrt(level**2 - view.sigma_at_edges**2) if level > least else 0.0
 
 
 def squared_frequencies(grid: Grid) -> Pixels:

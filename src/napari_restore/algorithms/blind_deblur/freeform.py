@@ -1,31 +1,31 @@
 """A kernel of any shape: several starts compete on their way up the pyramid."""
 
-import math
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.evidence import Evidence
 from napari_restore.algorithms.blind_deblur.phase import phase_gain
-from napari_restore.algorithms.blind_deblur.pyramid import ZOOM, Attempt, advanced, annealed
+from napari_restore.algorithms.blind_deblur.pyramid import (
+    ZOOM,
+    Attempt,
+    advanced,
+    annealed,
+    seeded,
+    thinned,
+)
 from napari_restore.algorithms.blind_deblur.view import View
 from napari_restore.contract import Pixels, Task
 
 # A support that is far too large takes part of the scene for blur, and any one start can settle
 # on the wrong edges. Each is tried on images with at least the given side.
-_STARTS = (
-    (380, Attempt(141)),
-    (280, Attempt(71)),
-    (160, Attempt(45)),
-    (100, Attempt(31, (0.025, 0.001))),
-    (90, Attempt(27, (0.006, 0.0004))),
-    (44, Attempt(15)),
-)
-# Where those leave doubt, these begin with only the very strongest edges, or with faint ones too.
-_RESERVES = (Attempt(31, (0.06, 0.004)), Attempt(23, (0.06, 0.002)), Attempt(33, (0.003, 0.0003)))
-_LEAST_SIDE_FOR_RESERVES = 100
+_SUPPORTS = ((380, 141), (280, 71), (160, 45), (100, 31), (90, 27), (44, 15))
+_LEAST_SEPARATE_SUPPORT = 45
+_STRONG_EDGES, _FAINT_EDGES = (0.06, 0.004), (0.003, 0.0003)
+_LEAST_SIDE_FOR_RIVALS = 90
+_GROWTH = 16  # taps
 # The starts are compared at half resolution, since the finer levels take most of the time.
 _HEAT_LEVEL = 2
 _ALIKE = 0.93
@@ -33,15 +33,64 @@ _COARSE_WORTH = 0.5
 _PHASE_WORTH = 0.3
 _CONVINCING = 100.0
 _CONVINCING_PER_FREEDOM = 0.05
+_CONVINCING_PHASE = 0.015
 _WHOLE = 0.9
 _PIECES_PRICE = 0.5
 _TAP_PRICE = 0.05
 _FAINT = 0.04  # of the peak; fainter taps are free
 
 
+class _Field(NamedTuple):
+    """The starts that rival the widest ones.
+
+    Attributes
+    ----------
+    starts, reserves
+        Those that always run, and those that join in where the best two disagree.
+    places
+        How many go on to each finer level.
+    """
+
+    starts: tuple[Attempt, ...]
+    reserves: tuple[Attempt, ...]
+    places: dict[int, int]
+
+
+_FIELD = _Field(
+    (Attempt(31, (0.025, 0.001)), Attempt(31, _STRONG_EDGES)),
+    (
+        Attempt(27, (0.006, 0.0004)),
+        Attempt(23, (0.06, 0.002)),
+        Attempt(33, _FAINT_EDGES),
+        Attempt(15),
+    ),
+    {1: 4, 0: 2},
+)
+_SMALL_FIELD = _Field((_FIELD.starts[0], Attempt(15)), (), {1: 2, 0: 1})
+
+
 def widest(side: int) -> int:
     """Return the largest support that is tried on an image, or 0 if the image is too small."""
-    return next((start.size for least, start in _STARTS if least <= side), 0)
+    return next((size for least, size in _SUPPORTS if least <= side), 0)
+
+
+class Entry(NamedTuple):
+    """An attempt, as judged at the level that it has reached.
+
+    Attributes
+    ----------
+    score
+        Its evidence, less a price for its taps and pieces.
+    phase_gain
+        How much its phase sharpens the edges.
+    merit
+        Both together. The power spectrum alone cannot tell a kernel from its mirror image.
+    """
+
+    attempt: Attempt
+    score: float
+    phase_gain: float
+    merit: float
 
 
 class FreeForm:
@@ -49,77 +98,112 @@ class FreeForm:
 
     Attributes
     ----------
-    kernel, phase_gain
-        The best kernel so far, and how much its phase sharpens the edges.
+    leader
+        The best attempt so far.
     """
 
+    leader: Entry
+
     def __init__(self, view: View, evidence: Evidence, size: int, log_weight: float) -> None:
-        self._evidence, self._size, self._log_weight = evidence, size, log_weight
-        depth = max(Attempt(size).depth, _HEAT_LEVEL)
-        self._views = [view.reduced(ZOOM**-level) for level in range(depth + 1)]
-        self.kernel, self._score = kernels.identity(), -math.inf
-        self._coarse_score = self.phase_gain = 0.0
+        self._size, self._log_weight = size, log_weight
+        self._views = [view.reduced(ZOOM**-level) for level in range(Attempt(size).depth + 1)]
+        self._evidences = {0: evidence}
+        has_room = min(view.plane.shape) >= _LEAST_SIDE_FOR_RIVALS or size > _SUPPORTS[-1][1]
+        self._has_rivals = has_room and Attempt(size).depth >= _HEAT_LEVEL
+        self._entries: list[Entry] = []
+        self._coarse_score = 0.0
+
+    @property
+    def kernel(self) -> Pixels:
+        """The leader's kernel."""
+        return self.leader.attempt.blur
 
     @property
     def support(self) -> float:
-        """The evidence for `kernel`, less a price for its taps and pieces.
+        """The evidence for the finished `kernel`.
 
         A camera's sharpening can spoil the finest scale. A kernel that it does not contradict
         may draw on the evidence at half resolution, and on that of its phase: the faint tail of a
         shake that mostly rested hardly shows in the power spectrum.
         """
-        if self._score <= 0:
-            return self._score
-        of_phase = _PHASE_WORTH * self._evidence.freedom * self.phase_gain
-        return max(self._score, _COARSE_WORTH * self._coarse_score) + of_phase
+        _, score, _, merit = self.leader
+        if score <= 0:
+            return score
+        return max(score, _COARSE_WORTH * self._coarse_score) + _PHASE_WORTH * (merit - score)
 
     @property
     def is_convincing(self) -> bool:
         """Whether the kernel is in one piece, and explains too much to be far from the truth."""
-        enough = _CONVINCING + _CONVINCING_PER_FREEDOM * self._evidence.freedom
-        return self.support > enough and kernels.cohesion(self.kernel) > _WHOLE
+        enough = _CONVINCING + _CONVINCING_PER_FREEDOM * self._evidences[0].freedom
+        is_whole = kernels.cohesion(self.kernel) > _WHOLE
+        return is_whole and self.support > enough and self.leader.phase_gain > _CONVINCING_PHASE
 
-    def search(self, task: Task) -> None:
-        """Take all starts through the coarse levels, and the best through the fine ones."""
-        attempts = [start for _, start in _STARTS if start.size < self._size]
-        attempts.insert(0, Attempt(self._size))
-        parts = task.split([len(attempts) / 3, 1, 1])
-        if len(attempts) > 1:
-            ranked = self._ranked(self._advanced(attempts, _HEAT_LEVEL, parts[0]), _HEAT_LEVEL)
-            (self._coarse_score, leader), *others = ranked
-            attempts = [leader]
-            attempts += [a for _, a in others[:1] if kernels.likeness(a.blur, leader.blur) < _ALIKE]
-        if len(attempts) > 1:
-            attempts = [self._ranked(self._advanced(attempts, 1, parts[1]), 1)[0][1]]
-        self._consider(self._advanced(attempts, 0, parts[2])[0].kernel)
+    def search(self, least_merit: float, task: Task) -> bool:
+        """Take all starts through the coarse levels, and the best that differ through the rest.
 
-    def search_again(self, task: Task) -> None:
-        """Try further starts, then the best kernel's neighbourhood."""
-        if min(self._views[0].plane.shape) < _LEAST_SIDE_FOR_RESERVES:
+        Give up and return false if none reaches `least_merit` at half resolution.
+        """
+        starts, parts = [Attempt(self._size)], task.split([2, 1, 1, 2])
+        if not self._has_rivals:
+            self._advance(starts, 0, task)
+            return True
+        field = _SMALL_FIELD if self._views[0].is_small else _FIELD
+        starts += [Attempt(n) for _, n in _SUPPORTS if _LEAST_SEPARATE_SUPPORT <= n < self._size]
+        self._advance(starts + self._fitting(field.starts), _HEAT_LEVEL, parts[0])
+        if self.leader.merit < least_merit:
+            return False
+        if kernels.likeness(self.kernel, self._entries[1].attempt.blur) < _ALIKE:
+            self._advance(self._fitting(field.reserves), _HEAT_LEVEL, parts[1])
+        self._coarse_score = self.leader.score
+        for (level, most), part in zip(field.places.items(), parts[2:], strict=True):
+            distinct: list[Attempt] = []
+            for attempt, *_ in self._entries:
+                if all(kernels.likeness(attempt.blur, each.blur) < _ALIKE for each in distinct):
+                    distinct.append(attempt)
+            self._entries = []
+            self._advance(distinct[:most], level, part)
+        return True
+
+    def search_nearby(self, task: Task) -> None:
+        """Try the finished kernel's neighbourhood: thinner, and grown again along other edges."""
+        if not self._has_rivals or self._views[0].is_small:
             return
-        reserves = [replace(each, size=min(each.size, self._size)) for each in _RESERVES]
-        for attempt in self._advanced(reserves, 0, task.part(0, 0.75)):
-            self._consider(attempt.kernel)
-        self._consider(
-            annealed(self._views, self.kernel, self._size, self._log_weight, task.part(0.75, 1))
-        )
+        views, (start, *_), weight = self._views, self.leader, self._log_weight
+        size = min(max(_LEAST_SEPARATE_SUPPORT, len(start.blur) + _GROWTH), self._size)
+        joined = annealed(views, start.blur, self._size, weight, task.part(0, 0.3))
+        thin = thinned(views[0], joined, self._size, weight, task.part(0.3, 0.4))
+        self._enter([self._judged(replace(start, blur=blur), 0) for blur in (joined, thin)])
+        seeds = [
+            seeded(Attempt(size, _STRONG_EDGES), joined, level=3),
+            seeded(Attempt(size, _FAINT_EDGES), start.blur, level=4),
+        ]
+        self._advance(seeds, 0, task.part(0.4, 1))
 
-    def _advanced(self, attempts: list[Attempt], level: int, task: Task) -> list[Attempt]:
-        return list(task.map(partial(advanced, self._views, level, self._log_weight), attempts))
+    def _fitting(self, starts: tuple[Attempt, ...]) -> list[Attempt]:
+        return [replace(each, size=min(each.size, self._size)) for each in starts]
 
-    def _ranked(self, attempts: list[Attempt], level: int) -> list[tuple[float, Attempt]]:
-        evidence = Evidence(self._views[level], self._evidence.luminous)
-        scored = [(_score(evidence, attempt.blur), attempt) for attempt in attempts]
-        return sorted(scored, key=lambda each: -each[0])
+    def _advance(self, attempts: list[Attempt], level: int, task: Task) -> None:
+        if level not in self._evidences:
+            finest = self._evidences[0]
+            highest = finest.highest * ZOOM ** (2 * level)
+            self._evidences[level] = Evidence(self._views[level], finest.luminous, highest)
 
-    def _consider(self, blur: Pixels) -> None:
-        if (score := _score(self._evidence, blur)) > self._score:
-            self.kernel, self._score = blur, score
-            self.phase_gain = phase_gain(self._views[0], blur)
+        def advance(attempt: Attempt, task: Task) -> Entry:
+            return self._judged(
+                advanced(self._views, level, self._log_weight, attempt, task), level
+            )
 
+        self._enter(list(task.map(advance, attempts, share=len(attempts) > 1)))
 
-def _score(evidence: Evidence, blur: Pixels) -> float:
-    # A real blur is one path or patch. Scattered pieces can fit the spectrum with a wrong phase.
-    score = evidence(blur)
-    score -= abs(score) * _PIECES_PRICE * (1 - kernels.cohesion(blur))
-    return score - _TAP_PRICE * int(np.count_nonzero(blur > _FAINT * blur.max()))
+    def _judged(self, attempt: Attempt, level: int) -> Entry:
+        evidence, blur = self._evidences[level], attempt.blur
+        # A real blur is one path or patch. Scattered pieces can fit a spectrum with a wrong phase.
+        score = evidence(blur)
+        score -= abs(score) * _PIECES_PRICE * (1 - kernels.cohesion(blur))
+        score -= _TAP_PRICE * int(np.count_nonzero(blur > _FAINT * blur.max()))
+        gain = phase_gain(self._views[level], blur)
+        return Entry(attempt, score, gain, score + evidence.freedom * gain)
+
+    def _enter(self, entries: list[Entry]) -> None:
+        self._entries = sorted(self._entries + entries, key=lambda entry: -entry.merit)
+        self.leader = self._entries[0]

@@ -12,6 +12,7 @@ from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.periodic import Grid, Spectrum
 
 _SWEEPS = 12
+_RINGS_PER_TAP = 1.5
 # Where the camera rested, the peak is so high that the rest of the path would count as faint.
 _HIGHEST_PEAK = 0.06
 _LIGHTEST_ISLAND = 0.045
@@ -125,6 +126,16 @@ def trimmed(blur: Pixels, largest: int) -> Pixels:
     return centred(within(blur, largest), min(largest, 2 * math.ceil(reach(blur)) + 1))
 
 
+def rounded(blur: Pixels) -> Pixels:
+    """Return the mean of a centred kernel over all directions."""
+    rim = len(blur) // 4 + 1  # so that the rings through the corners are whole
+    blur, places = np.pad(blur, rim), _places(len(blur) + 2 * rim)
+    rings = np.rint(_RINGS_PER_TAP * np.hypot.outer(places, places)).astype(np.intp)
+    sums, counts = (np.bincount(rings.ravel(), each) for each in (blur.ravel(), None))
+    inner = rings[rim:-rim, rim:-rim]
+    return _normalised(sums[inner] / counts[inner])
+
+
 def mean(blurs: Sequence[Pixels], weights: NDArray[np.floating]) -> Pixels:
     """Return the weighted mean of kernels of any sizes."""
     size = max(map(len, blurs))
@@ -136,6 +147,6 @@ def _places(size: int) -> NDArray[np.float64]:
     return np.arange(size, dtype=np.float64) - size // 2
 
 
-def _normalised(blur: Pixels) -> Pixels:
+def _normalised(blur: NDArray[np.floating]) -> Pixels:
     taps: Pixels = (blur / blur.sum()).astype(np.float32)
     return taps

@@ -18,14 +18,24 @@ from napari_restore.algorithms.blind_deblur import kernels
 from napari_restore.algorithms.blind_deblur.scene import angular_terms, radial_terms
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.jit import kernel
-from napari_restore.numerics.periodic import Grid, Spectrum, gradient, gradient_adjoint, power
+from napari_restore.numerics.periodic import (
+    Grid,
+    Spectrum,
+    closest,
+    gradient,
+    gradient_adjoint,
+    power,
+)
 
 _WARM_UP = 3
 _LEAST_NOISE = 0.01
 _HARMONICS = 6
 _LOG_VARIANCES = np.arange(-8, 16, dtype=np.float32)
 _FINE = 8  # table entries for each of those
+_TABLE_PLACES = np.arange(_FINE * len(_LOG_VARIANCES)) / _FINE + _LOG_VARIANCES[0]
+_VARIANCES = np.exp(_LOG_VARIANCES)
 _NEIGHBOURHOOD = np.array([1, 7, 21, 30, 21, 7, 1], np.float32) / np.float32(88)
+_AROUND = np.full((3, 3), 1 / 9)
 _STEADYING = 0.04
 _COUPLING = 0.7
 # Expectation maximisation creeps where the noise is low. Its curvature is lowered to at most this
@@ -62,17 +72,20 @@ class _Band:
         self.terms = np.reshape(terms, (len(terms), -1))
         # Shading follows no model. The Laplacian of Gaussian keeps it from hazing the kernel.
         self.weights = grid.log / (grid.log + np.float32(_LOG_KNEE * log_weight + 1e-9))
-        # Half of a real image's spectrum is stored, so most entries stand for two.
-        twice = np.where(grid.cycles[1] % 0.5 == 0, 1, 2) / math.prod(grid.shape)
-        self.shares = np.broadcast_to(twice, self.weights.shape).astype(np.float32)
+        self.shares = np.broadcast_to(grid.shares, self.weights.shape).ravel()
         self.filter = np.ones_like(self.weights)
+        self._weighted_terms = self.terms * (self.weights.ravel() * self.shares)
 
     def use(self, coefficients: Pixels) -> None:
         self.filter = np.exp(coefficients @ self.terms).reshape(self.weights.shape)
 
     def project(self, values: Pixels) -> Pixels:
-        projection: Pixels = self.terms @ (values * self.weights * self.shares).ravel()
+        projection: Pixels = self._weighted_terms @ values.ravel()
         return projection
+
+    def information(self, values: Pixels) -> Pixels:
+        products: Pixels = (self._weighted_terms * values.ravel()) @ self.terms.T
+        return products
 
 
 class _Model:
@@ -83,7 +96,6 @@ class _Model:
     """
 
     _sharp: Spectrum
-    _gain: Pixels
 
     def __init__(self, plane: Pixels, blur: Pixels, log_weight: float) -> None:
         self._plane, self.blur = plane, blur
@@ -121,20 +133,18 @@ class _Model:
                 filled = grid.inverse(self._sharp * self._transfer)
                 filled[grid.observed] = self._plane
                 self._data = grid.forward(filled)
-                self._matched = self._transfer.conj() * self._data
             gradient(grid.inverse(self._sharp), self._field)
             _shrink(
                 self._field.reshape(2, -1), self._dual.reshape(2, -1), kept, self._energy.ravel()
             )
             gradient_adjoint(self._field, pull)
-            self._pull = self._coupling * grid.forward(pull)
+            self._pull = grid.forward(pull)
             self._solve()
 
     def fit_variances(self) -> None:
         """Divide the gradients' local energy by their degrees of freedom (MacKay's rule)."""
-        places = np.arange(_FINE * len(_LOG_VARIANCES)) / _FINE + _LOG_VARIANCES[0]
-        table = np.interp(places, _LOG_VARIANCES, self._freedoms()).astype(np.float32)
-        freedom = _smoothed(table[self._entries] * self._seen, _NEIGHBOURHOOD) + _STEADYING
+        table = np.interp(_TABLE_PLACES, _LOG_VARIANCES, self._freedoms()).astype(np.float32)
+        freedom = _smoothed(table.take(self._entries) * self._seen, _NEIGHBOURHOOD) + _STEADYING
         energy = _smoothed(self._energy, _NEIGHBOURHOOD) + 0.1 * _STEADYING * self._typical
         self._variances = energy / freedom
         self._entries = _table_entries(self._variances)
@@ -144,12 +154,10 @@ class _Model:
 
     def fit_filter(self) -> None:
         """Take a step of Fisher scoring."""
-        small, blurred = self._small, self._transfer * self._sharp
+        small, blurred, signal = self._small, self._transfer * self._sharp, self._signal
         slope = self._full.project((blurred.conj() * (self._data - blurred)).real)
-        signal = self._ratios / (1 + self._ratios)
-        slope -= small.project(np.tensordot(self._counts, signal, 1))
-        weights = 2 * np.tensordot(self._counts, signal**2, 1) * small.weights * small.shares
-        information = (small.terms * weights.ravel()) @ small.terms.T + 4 * np.eye(len(slope))
+        slope -= small.project(self._counts @ signal)
+        information = small.information(2 * self._counts @ signal**2) + 4 * np.eye(len(slope))
         step = np.linalg.solve(information, slope - 3 * self._coefficients)
         self._coefficients += step * 0.3 / max(abs(step).max(), 0.3)
         self._full.use(self._coefficients)
@@ -164,41 +172,42 @@ class _Model:
             self._sharp.conj() * residual * (full.weights * full.filter), len(blur)
         )
         doubt, curvature = (
-            np.tensordot(self._counts * np.exp(_LOG_VARIANCES), 1 / (1 + self._ratios / n), 1)
-            * (small.filter**2 / np.maximum(small.laplacian, 1e-3))
+            (n * self._counts * _VARIANCES @ (1 / (n + self._ratios))).reshape(small.filter.shape)
+            * self._scene
             for n in (1, _CAUTION)
         )
-        start = (curvature - _DOUBT * small.weights * doubt) * small.grid.transfer(blur)
+        start = (curvature - _DOUBT * small.weights * doubt) * self._small_transfer
         correlation += small.grid.lags(start, len(blur))
         # The slope of a logarithmic penalty, which is milder on taps beside the path.
-        correlation -= _SPARSITY / (blur + 0.3 * ndimage.uniform_filter(blur) + 0.003 * blur.max())
+        correlation -= _SPARSITY / (
+            blur + 0.3 * ndimage.correlate(blur, _AROUND) + 0.003 * blur.max()
+        )
         taps = kernels.fitted(small.grid.lags(curvature, 2 * len(blur) - 1), correlation, blur)
         self._use_kernel(kernels.pruned(taps, _FAINTEST))
         self._update()
 
     def _use_kernel(self, blur: Pixels) -> None:
         self.blur, self._kernel_transfer = blur, self._grid.transfer(blur)
-        small = self._small
-        self._passed = power(small.grid.transfer(blur)) / np.maximum(small.laplacian, 1e-3)
+        self._small_transfer = self._small.grid.transfer(blur)
 
     def _update(self) -> None:
         """Follow a change of the kernel or the filter."""
         self._transfer = self._kernel_transfer * self._full.filter
-        self._matched = self._transfer.conj() * self._data
-        curvature: Pixels = power(self._transfer) + self._coupling * self._full.laplacian
-        self._gain = np.reciprocal(curvature)
         self._solve()
+        self._scene = self._small.filter**2 / np.maximum(self._small.laplacian, 1e-3)
         # Of signal to noise, for each variance and frequency.
-        self._ratios: Pixels = np.multiply.outer(
-            np.exp(_LOG_VARIANCES), self._passed * self._small.filter**2
-        )
+        self._ratios = np.outer(_VARIANCES, power(self._small_transfer) * self._scene)
+        self._signal = self._ratios / (1 + self._ratios)
 
     def _solve(self) -> None:
-        self._sharp = np.multiply(self._pull + self._matched, self._gain)
+        self._sharp = closest(
+            self._data, self._transfer, self._pull, self._coupling, self._full.laplacian
+        )
 
     def _freedoms(self) -> Pixels:
         """Return, for each variance, the share of the frequencies that stand above the noise."""
-        return np.tensordot(self._ratios / (1 + self._ratios), self._small.shares)
+        freedoms: Pixels = self._signal @ self._small.shares
+        return freedoms
 
 
 def _table_entries(variances: Pixels) -> NDArray[np.intp]:

@@ -33,12 +33,15 @@ class Blur:
         The lengths of the axes before Y and X, all of which share the blur.
     planar, volume
         The blur within each plane, or that of a whole stack. At most one is found.
+    error
+        How far the planar kernel misses the image, beyond the measured noise.
     """
 
     solver: "Regularised"
     leading: tuple[int, ...]
     planar: "Found | None" = None
     volume: "VolumeBlur | None" = None
+    error: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +96,7 @@ class BlindDeblur(Filter[Blur]):
         return self.region if self.region_only else None
 
     def fit(self, sample: Sample, task: Task) -> Blur:
+        from napari_restore.algorithms.blind_deblur.evidence import hidden_noise
         from napari_restore.algorithms.blind_deblur.search import find_kernel
         from napari_restore.algorithms.blind_deblur.volume import VolumeBlur
         from napari_restore.algorithms.blind_deblur.window import richest_view
@@ -116,9 +120,13 @@ class BlindDeblur(Filter[Blur]):
         view = richest_view(sample, region, side, Grain.of(sample), saturation, task.part(0, 0.03))
         if view is None:
             return blur
-        return replace(
-            blur, planar=find_kernel(view, self.kernel_size, self.log_weight, task.part(0.03, 1))
-        )
+        found = find_kernel(view, self.kernel_size, self.log_weight, task.part(0.03, 1))
+        if found is None:
+            return blur
+        error = _KERNEL_ERROR * math.sqrt(len(found.kernel))
+        if self.sigma is None:
+            error = max(error, math.sqrt(sample.shape[0]) * hidden_noise(view, found.kernel, error))
+        return replace(blur, planar=found, error=error)
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         if fit.volume is not None:
@@ -159,8 +167,7 @@ class BlindDeblur(Filter[Blur]):
                 return fit.volume.solver.apply(part, task)
             if fit.planar is None:
                 return part
-            error = _KERNEL_ERROR * math.sqrt(len(fit.planar.kernel))
-            return fit.solver.restored(part, fit.planar.kernel, self.log_weight, error, task)
+            return fit.solver.restored(part, fit.planar.kernel, self.log_weight, fit.error, task)
 
         parts = tile.reshape(len(tile), -1, *tile.shape[-3 if fit.volume else -2 :]).swapaxes(0, 1)
         return np.stack(list(task.map(restore, list(parts))), axis=1).reshape(tile.shape)

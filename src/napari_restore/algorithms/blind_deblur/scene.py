@@ -1,5 +1,6 @@
 """The power spectrum of a sharp scene, as a smooth function of frequency and direction."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ def radial_terms(squared: Pixels) -> list[Pixels]:
 def angular_terms(grid: Grid, count: int) -> list[Pixels]:
     """Return the cosine and sine of the first `count` harmonics of a frequency's direction."""
     turn = np.exp(2j * np.arctan2(*grid.cycles)).astype(np.complex64)
-    waves = np.cumprod([turn] * count, axis=0)
+    waves = itertools.accumulate([turn] * count, np.multiply)
     return [part for wave in waves for part in (wave.real, wave.imag)]
 
 

@@ -25,30 +25,60 @@ _RINGS = math.ceil(math.sqrt(HIGHEST) / _RING_WIDTH)
 _MOST_PER_RING = 150
 _SHARES = (0.5, 0.35, 0.15)  # the prior odds of discs, Gaussians and pupils
 _UNLIKELY = 4.0  # in log-likelihood
+_CUTOFFS = np.geomspace(0.1, HIGHEST, 40)  # squared angular frequencies
+_WALL_STEEPNESS = 20
+_LEAKS = (0.0, 0.02)  # the power that passes a wall
+_WALL_MARGIN = 20.0  # in log-likelihood
+_INSIDE_WALL = 0.8
 _SHORTEST_LINE = 4
 _HOPELESS = -50.0  # in log-likelihood
 _LINE_STEPS = (0.6, 0.3)  # pixels
 
 
-def round_kernel(evidence: Evidence, size: int) -> Pixels:
-    """Return the mean of the discs, Gaussians and defocused pupils, weighted by their evidence.
+class Rings:
+    """An image's power spectrum, averaged over all directions."""
 
-    Where the noise hides their differences, the mean does less harm than a wrong choice.
-    """
-    rings = _ring_of(evidence.squared)
-    counts = np.bincount(rings, minlength=_RINGS)
-    held = counts > 0
-    squared, power, noise = (
-        _ring_means(rings, each)[held]
-        for each in (evidence.squared, evidence.power, evidence.noise)
-    )
-    worth = (1 / (1 / (evidence.worth * counts[held]) + 1 / _MOST_PER_RING)).astype(np.float32)
-    shapes, passed, priors = _round_shapes()
-    scenes = Spectra.at(squared, evidence.luminous, [])
-    scores = scenes.evidence(power, passed[:, held], noise, worth, tail=50)[0] + priors
-    likely = np.flatnonzero(scores > scores.max() - _UNLIKELY)
-    mean = kernels.mean([shapes[n] for n in likely], special.softmax(scores[likely]))
-    return kernels.centred(mean, min(len(mean), size))
+    def __init__(self, evidence: Evidence) -> None:
+        rings = _ring_of(evidence.squared)
+        counts = np.bincount(rings, minlength=_RINGS)
+        held = counts > 0
+        squared, power, noise = (
+            _ring_means(rings, each)[held]
+            for each in (evidence.squared, evidence.power, evidence.noise)
+        )
+        worth = (1 / (1 / (evidence.worth * counts[held]) + 1 / _MOST_PER_RING)).astype(np.float32)
+        _, passed, priors = _round_shapes()
+        walls = 1 / (1 + (squared / _CUTOFFS[:, np.newaxis]) ** _WALL_STEEPNESS)
+        rivals = np.concatenate(
+            [passed[:, held], *(walls + leak for leak in _LEAKS)], dtype=np.float32
+        )
+        scenes = Spectra.at(squared, evidence.luminous, [])
+        scores = scenes.evidence(power, rivals, noise, worth, tail=50)[0]
+        self._scores, self._wall_scores = scores[: len(priors)] + priors, scores[len(priors) :]
+
+    @property
+    def has_dips(self) -> bool:
+        """Whether a kernel explains the spectrum clearly better than any cutoff."""
+        return bool(self._scores.max() > self._wall_scores.max() + _WALL_MARGIN / 2)
+
+    def cutoff(self) -> float | None:
+        """Return the squared frequency at which the spectrum ends more abruptly than by any blur.
+
+        Zero filling, holography and Fourier filters do that. It would pass for a disc's first dip.
+        """
+        if self._wall_scores.max() < self._scores.max() + _WALL_MARGIN:
+            return None
+        return _INSIDE_WALL * float(_CUTOFFS[self._wall_scores.argmax() % len(_CUTOFFS)])
+
+    def round_kernel(self, size: int) -> Pixels:
+        """Return the mean of the discs, Gaussians and defocused pupils, weighted by their evidence.
+
+        Where the noise hides their differences, the mean does less harm than a wrong choice.
+        """
+        shapes, scores = _round_shapes()[0], self._scores
+        likely = np.flatnonzero(scores > scores.max() - _UNLIKELY)
+        mean = kernels.mean([shapes[n] for n in likely], special.softmax(scores[likely]))
+        return kernels.centred(mean, min(len(mean), size))
 
 
 def line_kernel(evidence: Evidence, size: int) -> Pixels:

@@ -10,6 +10,8 @@ from scipy import fft, ndimage
 from napari_restore.contract import Pixels
 from napari_restore.numerics.planes import local_mean
 
+_BINNING = 4
+_SMALL = 160  # pixels a side
 _ANTIALIAS = 0.47
 _NOISE_PASSED = 0.63  # by that filter, relative to the scale
 
@@ -32,6 +34,11 @@ class View:
     variance: Pixels
     trust: Pixels
     roughness: float = 0.0
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the plane has too few pixels to be worth a long search."""
+        return self.plane.size < _SMALL**2
 
     def reduced(self, scale: float) -> "View":
         """Return the view with `scale` times as many pixels along each side."""
@@ -68,6 +75,42 @@ class View:
         """The noise where the detail is, which is more than the mean if photons cause it."""
         detail = np.square(np.gradient(local_mean(self.plane, 5))).sum(axis=0) * self.trust**2
         return max(math.sqrt(np.average(self.variance, weights=detail + 1e-20)), self.roughness)
+
+    @cached_property
+    def isotropy(self) -> float:
+        """The energy of the edges in their weakest direction, over that in their strongest."""
+        weakest, strongest = edge_energies(self.plane, self.trust)
+        return weakest / strongest if strongest > 0 else 0.0
+
+    @property
+    def steepness(self) -> float:
+        """How much of their rise over four pixels the strong edges make in one.
+
+        It is 0.25 for a ramp and 0.71 for a step, and is taken in the softest direction.
+        """
+        plane, noise = self.trusted_plane, 2 * float(self.variance.mean())
+
+        def strength(rise: Pixels) -> float:
+            squares = np.square(rise)
+            return max(float(np.mean(squares * (squares - 6 * noise))) + 3 * noise**2, 1e-20)
+
+        def rises(n: int) -> list[Pixels]:
+            top, bottom = plane[:-n], plane[n:]
+            ends = (top, bottom), (plane[:, :-n], plane[:, n:])
+            slanted = (top[:, :-n], bottom[:, n:]), (top[:, n:], bottom[:, :-n])
+            return [last - first for first, last in (*ends, *slanted)]
+
+        pairs = zip(rises(1), rises(4), strict=True)
+        return float(min(strength(near) / strength(far) for near, far in pairs) ** 0.25)
+
+
+def edge_energies(plane: Pixels, trust: Pixels) -> list[float]:
+    """Return the gradient energy in its weakest and strongest direction, above most noise."""
+    height, width = (length // _BINNING for length in plane.shape)
+    whole = np.s_[: height * _BINNING, : width * _BINNING]
+    blocks = plane[whole].reshape(height, _BINNING, width, -1).mean(axis=(1, 3))
+    slopes = (np.gradient(blocks) * trust[whole][2::_BINNING, 2::_BINNING]).reshape(2, -1)
+    return [float(energy) for energy in np.linalg.eigvalsh(slopes @ slopes.T)]
 
 
 def _sampled(plane: Pixels, scale: float) -> Pixels:

@@ -16,6 +16,9 @@ from napari_restore.numerics.psf.fitting import Model, fitted_model
 _FIT_VOXELS = 2**21
 _LEAST_SIDE = 32
 _LEAST_AXIAL_WIDTH = 1.3  # slices; a blur that is thinner lies within the planes
+# Slices that are alike for longer show a scene that stays, as in a time series saved as a stack.
+_MOST_AXIAL_WIDTH = 20
+_MOST_ELONGATION = 10  # times the lateral width
 # More rounds would sharpen the errors of an estimated PSF into spikes.
 _MOST_ROUNDS = 12
 # In axial widths. A spectrum says little of the far haze, and removing too much of it does harm.
@@ -38,14 +41,17 @@ class VolumeBlur:
         sigma: float | None,
         task: Task,
     ) -> "VolumeBlur | None":
-        """Fit a stack within a region, or return None if no blur reaches across its slices."""
+        """Fit a stack within a region, or return None if its slices show no PSF."""
         noise = noise_model(sample, sigma)
         block = inversion.richest_block(sample, _FIT_VOXELS, region)
         if min(block.shape[1:]) < _LEAST_SIDE or len(block) < 3 or not np.ptp(block):
             return None
         covariance = noise.covariances[0] if noise.covariances else WHITE
         model = fitted_model(block, covariance, sample.spacing[-3], task.part(0, 0.5))
-        if model is None or model.axial < _LEAST_AXIAL_WIDTH:
+        if model is None:
+            return None
+        widest = min(len(block), _MOST_AXIAL_WIDTH, _MOST_ELONGATION * model.lateral)
+        if not _LEAST_AXIAL_WIDTH <= model.axial <= widest:
             return None
         depth, *sides = sample.shape[-3:]
         reach = min(depth - 1, math.ceil(_MOST_REACH * model.axial))

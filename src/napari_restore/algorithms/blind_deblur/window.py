@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_restore.algorithms.blind_deblur.view import View
+from napari_restore.algorithms.blind_deblur.view import View, edge_energies
 from napari_restore.contract import Pixels, Sample, Task, Window
 from napari_restore.numerics.deconvolution import despiked
 from napari_restore.numerics.grain import Grain, unexplained
@@ -19,7 +19,6 @@ Mask = NDArray[np.bool_]
 _SMALLEST_SIDE = 16
 _WINDOWS_PER_AXIS = 5
 _MOST_FRAMES = 6
-_BINNING = 4
 _FADE = 9  # pixels
 _GLARE = 17  # the side of the square around a saturated area that is left out
 _LEAST_TRUSTED = 600  # pixels
@@ -32,17 +31,16 @@ def richest_view(
     """Return the window with the most edges in all directions, unless none can show a blur."""
     windows = list(_windows(region, side))
 
-    def read(index: int) -> tuple[float, Pixels, Pixels]:
-        task.report(index / len(windows))
-        colours = sample.read(windows[index])
+    def read(window: Window, _: Task) -> tuple[float, Pixels, Pixels]:
+        colours = sample.read(window)
         colours = colours.reshape(len(colours), *colours.shape[-2:])
-        inside = region[windows[index]].reshape(colours.shape[1:])
+        inside = region[window].reshape(colours.shape[1:])
         trust = _trust(inside, saturation.clipped(colours))
-        return _edge_energies(_grey(colours), trust)[0], colours, trust
+        return edge_energies(_grey(colours), trust)[0], colours, trust
 
     if not windows:
         return None
-    _, colours, trust = max(map(read, range(len(windows))), key=lambda each: each[0])
+    _, colours, trust = max(task.map(read, windows), key=lambda each: each[0])
     plane = _grey(colours)
     if plane.min() == plane.max() or trust.sum() < min(_LEAST_TRUSTED, trust.size / 2):
         return None
@@ -52,11 +50,9 @@ def richest_view(
     if grain.sigma < roughness / 2:
         variance = np.full_like(plane, (roughness / 2) ** 2)
     # Noise alone shows no blur, and a scene that runs one way looks like a streak along it.
-    weakest, strongest = _edge_energies(plane, trust)
+    view = View(plane, variance, trust, roughness)
     is_noise = max(variance.mean(), roughness**2) > 0.64 * plane.var()
-    if is_noise or weakest <= _LEAST_ISOTROPY * strongest:
-        return None
-    return View(plane, variance, trust, roughness)
+    return None if is_noise or view.isotropy <= _LEAST_ISOTROPY else view
 
 
 def _windows(region: Mask, side: int) -> Iterator[Window]:
@@ -103,12 +99,3 @@ def _trust(inside: Mask, clipped: Mask) -> Pixels:
         return np.ones(inside.shape, np.float32)
     core = ndimage.minimum_filter(inside, _FADE).astype(np.float32)
     return local_mean(local_mean(core, _FADE), _FADE).clip(0, 1)
-
-
-def _edge_energies(plane: Pixels, trust: Pixels) -> list[float]:
-    """Return the gradient energy in its weakest and strongest direction, above most noise."""
-    height, width = (length // _BINNING for length in plane.shape)
-    whole = np.s_[: height * _BINNING, : width * _BINNING]
-    blocks = plane[whole].reshape(height, _BINNING, width, -1).mean(axis=(1, 3))
-    slopes = (np.gradient(blocks) * trust[whole][2::_BINNING, 2::_BINNING]).reshape(2, -1)
-    return [float(energy) for energy in np.linalg.eigvalsh(slopes @ slopes.T)]
