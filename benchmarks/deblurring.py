@@ -121,6 +121,10 @@ def sharp_inputs(data: Path) -> list[Row]:
         "photographs, 4 % noise": [image for image, _ in _simulated(photographs, no_blur, 0.04)],
         "fluorescence, means of many frames": _fluorescence(data),
         "fluorescence, single frames": _fluorescence(data, "noisy"),
+        "nuclei and histology": [grey(p) for p in sorted(data.glob("clean/bbbc038/*"))[2::3]],
+        "partly defocused photographs": [
+            grey(p) for p in sorted(data.glob("cuhk/train/image/*"))[3::15]
+        ],
     }
     rows = []
     for name, images in sets.items():

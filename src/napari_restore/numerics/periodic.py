@@ -128,15 +128,11 @@ def closest(
     `data`, `transfer` and `pull` are the spectra of ``b``, ``k`` and ``∇ᵀg``.
     """
     out = np.empty_like(data)
-    # As pairs of real numbers, which the compiler can vectorise.
-    b, k = data.ravel().view(np.float32), transfer.ravel().view(np.float32)
-    g, x = pull.ravel().view(np.float32), out.ravel().view(np.float32)
-    curvatures = laplacian.ravel()
-    for n in range(len(curvatures)):
-        re, im = 2 * n, 2 * n + 1
-        gain = np.float32(1) / (k[re] * k[re] + k[im] * k[im] + coupling * curvatures[n])
-        x[re] = (k[re] * b[re] + k[im] * b[im] + coupling * g[re]) * gain
-        x[im] = (k[re] * b[im] - k[im] * b[re] + coupling * g[im]) * gain
+    for y in range(len(out)):
+        for x in range(out.shape[1]):
+            k = transfer[y, x]
+            gain = np.float32(1) / (k.real * k.real + k.imag * k.imag + coupling * laplacian[y, x])
+            out[y, x] = (k.conjugate() * data[y, x] + coupling * pull[y, x]) * gain
     return out
 
 

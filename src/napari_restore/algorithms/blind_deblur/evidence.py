@@ -59,17 +59,16 @@ class Evidence:
         How many independent measurements each of them amounts to, at most 1.
     noise
         The variance of the noise at each of them.
-    luminous, highest
-        The parameters.
+    luminous
+        The parameter.
     """
 
     def __init__(self, view: View, luminous: float, highest: float = HIGHEST) -> None:
         plane, trust = view.plane, view.trust[:-1, :-1]
         self.grid = grid = Grid(plane.shape, 0)
         squared = squared_frequencies(grid)
-        self.used = (squared > LOWEST) & (squared < min(highest, HIGHEST))
+        self.used = (squared > LOWEST) & (squared < highest)
         self.squared, self.luminous = squared[self.used], luminous
-        self.highest = highest
         # Differences and a taper keep strong, coarse structure from leaking into the dips.
         slopes = np.stack([np.diff(plane, axis=0)[:, :-1], np.diff(plane, axis=1)[:-1]])
         detail = np.square(local_mean(slopes, 3)).sum(axis=0) * trust**2 + np.float32(1e-12)

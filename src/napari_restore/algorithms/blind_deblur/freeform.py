@@ -31,9 +31,10 @@ _HEAT_LEVEL = 2
 _ALIKE = 0.93
 _COARSE_WORTH = 0.5
 _PHASE_WORTH = 0.3
+_MOST_FROM_PHASE = 2.0  # times the rest; a scene that is lit from one side has a phase too
 _CONVINCING = 100.0
 _CONVINCING_PER_FREEDOM = 0.05
-_CONVINCING_PHASE = 0.015
+_CONVINCING_PHASE = 0.04
 _WHOLE = 0.9
 _PIECES_PRICE = 0.5
 _TAP_PRICE = 0.05
@@ -129,7 +130,8 @@ class FreeForm:
         _, score, _, merit = self.leader
         if score <= 0:
             return score
-        return max(score, _COARSE_WORTH * self._coarse_score) + _PHASE_WORTH * (merit - score)
+        of_power = max(score, _COARSE_WORTH * self._coarse_score)
+        return of_power + min(_PHASE_WORTH * (merit - score), _MOST_FROM_PHASE * of_power)
 
     @property
     def is_convincing(self) -> bool:
@@ -184,9 +186,7 @@ class FreeForm:
 
     def _advance(self, attempts: list[Attempt], level: int, task: Task) -> None:
         if level not in self._evidences:
-            finest = self._evidences[0]
-            highest = finest.highest * ZOOM ** (2 * level)
-            self._evidences[level] = Evidence(self._views[level], finest.luminous, highest)
+            self._evidences[level] = Evidence(self._views[level], self._evidences[0].luminous)
 
         def advance(attempt: Attempt, task: Task) -> Entry:
             return self._judged(

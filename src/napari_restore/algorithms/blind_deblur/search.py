@@ -30,12 +30,13 @@ _LEAST_LUMINOUS = ((64, 128), (1.0, 0.0))
 # The more a shape can adapt, the more margins it needs.
 _MARGINS = {"round": 1.0, "line": 3.0, "free-form": 2.3}
 # A kernel can mimic the spectrum of a striped or textured scene, but then has no telling phase.
-_TELLING_PHASE = 0.01
+_TELLING_PHASE = 0.007
 _MARGINS_BY_PHASE = ((0.003, _TELLING_PHASE), (9.0, 0.0))
+_PHASE_PAST_CUTOFF = 0.04
 _CERTAIN_PHASE = 0.1
 # Layers and fibres that run one way ripple the spectrum too. Below this, the margins grow.
 _ISOTROPIC = 0.08
-_MOST_DISAGREEMENT = 2.0
+_MOST_DISAGREEMENT = 2.0  # between the concentrations of the free-form and the round kernel
 _MOST_GATHERING = 3.5
 _STEEP = 0.45
 _TIE = 2.0  # margins
@@ -53,7 +54,7 @@ class Found(NamedTuple):
 class _Standard:
     """What a kernel has to show in one image. Scores are in margins."""
 
-    def __init__(self, view: View, evidence: Evidence) -> None:
+    def __init__(self, view: View, evidence: Evidence, is_cut_off: bool) -> None:
         least, per_freedom = (
             float(np.interp(evidence.luminous, (0, 1), pair))
             for pair in (_LEAST_MARGIN, _MARGIN_PER_FREEDOM)
@@ -62,6 +63,7 @@ class _Standard:
         self.in_focus = float(np.interp(luminous, (0, 1), _IN_FOCUS))
         self.margin = least + per_freedom * evidence.freedom
         self._doubt = max(_ISOTROPIC / max(view.isotropy, 1e-6), 1)
+        self._is_cut_off = is_cut_off
 
     def looks_sharp(self, free: FreeForm) -> bool:
         # A microscope's own softness is symmetric, and no excuse for a lopsided kernel.
@@ -72,9 +74,10 @@ class _Standard:
         needed = _MARGINS[shape] * (_CONCENTRATED_MARGINS if self.looks_sharp(free) else 1)
         if shape != "free-form":
             return self._doubt * needed
-        return max(
-            needed, self._doubt * float(np.interp(free.leader.phase_gain, *_MARGINS_BY_PHASE))
-        )
+        phase = free.leader.phase_gain / self._doubt**2
+        if self._is_cut_off and phase < _PHASE_PAST_CUTOFF:
+            return math.inf
+        return max(needed, self._doubt * float(np.interp(phase, *_MARGINS_BY_PHASE)))
 
 
 def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> Found | None:
@@ -85,10 +88,7 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
         return None
     evidence = Evidence(view, luminosity(view))
     rings = Rings(evidence)
-    if (cutoff := rings.cutoff()) is not None:
-        evidence = Evidence(view, evidence.luminous, cutoff)
-        rings = Rings(evidence)
-    standard = _Standard(view, evidence)
+    standard = _Standard(view, evidence, rings.is_cut_off)
     margin = standard.margin
 
     free = FreeForm(view, evidence, size, log_weight)
@@ -97,7 +97,7 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
     if not free.search(margin if is_steep else -math.inf, task.part(0, 0.55)):
         return None
     blur = rings.round_kernel(size)
-    shapes = [] if _is_the_scenes(view, rings, blur, free.kernel) else [Found(blur, "round")]
+    shapes = [] if _describes_the_scene(view, rings, blur, free.kernel) else [Found(blur, "round")]
     is_suspect = not standard.looks_sharp(free)
     is_suspect |= free.support > margin * _CONCENTRATED_MARGINS * _MARGINS["free-form"]
     # A repeating pattern ripples the spectrum as a line does, but its edges are sharp.
@@ -123,12 +123,14 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
     return found if is_certain or tried(view, found.kernel).ringing < _MOST_RINGING else None
 
 
-def _is_the_scenes(view: View, rings: Rings, blur: Pixels, free_kernel: Pixels) -> bool:
+def _describes_the_scene(view: View, rings: Rings, blur: Pixels, free_kernel: Pixels) -> bool:
     """Return whether a round kernel is likelier to describe the scene than its blur.
 
     Where the edges are far too sharp for it, it needs dips in the spectrum. Beads or droplets of
     one size have those too, and would shrink to points.
     """
+    if rings.is_cut_off:
+        return True
     least = max(_IN_FOCUS[1], _MOST_DISAGREEMENT * kernels.concentration(blur))
     if kernels.concentration(free_kernel) <= least:
         return False
@@ -144,11 +146,13 @@ def _blended(scored: dict[str, tuple[float, Pixels]]) -> Found:
     scores = {shape: score for shape, (score, _) in scored.items()}
     least = max(scores.values()) - _TIE
     tied = {shape: blur for shape, (score, blur) in scored.items() if score > least}
-    if max(tied, key=lambda shape: scores[shape] - _MARGINS[shape]) == "round":
-        # The spectrum alone tends to give too wide a kernel, and the edges too narrow a one.
-        blurs = [kernels.rounded(tied["free-form"])] if "free-form" in tied else []
-        blurs.append(tied["round"])
-        return Found(kernels.mean(blurs, np.ones(len(blurs))), "round")
+    is_round = max(tied, key=lambda shape: scores[shape] - _MARGINS[shape]) == "round"
+    if is_round:
+        # Whatever direction the others have comes from the scene.
+        tied.pop("line", None)
+        if "free-form" in tied:
+            tied["free-form"] = kernels.rounded(tied["free-form"])
     caution = _CAUTION * np.log([kernels.concentration(blur) for blur in tied.values()])
     weights = special.softmax([scores[shape] for shape in tied] + caution)
-    return Found(kernels.mean(list(tied.values()), weights), list(tied)[weights.argmax()])
+    shape = "round" if is_round else list(tied)[weights.argmax()]
+    return Found(kernels.mean(list(tied.values()), weights), shape)

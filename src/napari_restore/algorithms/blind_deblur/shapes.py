@@ -28,15 +28,23 @@ _UNLIKELY = 4.0  # in log-likelihood
 _CUTOFFS = np.geomspace(0.1, HIGHEST, 40)  # squared angular frequencies
 _WALL_STEEPNESS = 20
 _LEAKS = (0.0, 0.02)  # the power that passes a wall
-_WALL_MARGIN = 20.0  # in log-likelihood
-_INSIDE_WALL = 0.8
+_WALL_MARGIN, _DIPS_MARGIN = 40.0, 10.0  # in log-likelihood
 _SHORTEST_LINE = 4
 _HOPELESS = -50.0  # in log-likelihood
 _LINE_STEPS = (0.6, 0.3)  # pixels
 
 
 class Rings:
-    """An image's power spectrum, averaged over all directions."""
+    """An image's power spectrum, averaged over all directions.
+
+    Attributes
+    ----------
+    has_dips
+        Whether a round kernel explains it clearly better than any cutoff.
+    is_cut_off
+        Whether it ends more abruptly than by any blur. Zero filling, holography and Fourier
+        filters do that, and the end would pass for a disc's first dip.
+    """
 
     def __init__(self, evidence: Evidence) -> None:
         rings = _ring_of(evidence.squared)
@@ -54,21 +62,10 @@ class Rings:
         )
         scenes = Spectra.at(squared, evidence.luminous, [])
         scores = scenes.evidence(power, rivals, noise, worth, tail=50)[0]
-        self._scores, self._wall_scores = scores[: len(priors)] + priors, scores[len(priors) :]
-
-    @property
-    def has_dips(self) -> bool:
-        """Whether a kernel explains the spectrum clearly better than any cutoff."""
-        return bool(self._scores.max() > self._wall_scores.max() + _WALL_MARGIN / 2)
-
-    def cutoff(self) -> float | None:
-        """Return the squared frequency at which the spectrum ends more abruptly than by any blur.
-
-        Zero filling, holography and Fourier filters do that. It would pass for a disc's first dip.
-        """
-        if self._wall_scores.max() < self._scores.max() + _WALL_MARGIN:
-            return None
-        return _INSIDE_WALL * float(_CUTOFFS[self._wall_scores.argmax() % len(_CUTOFFS)])
+        self._scores = scores[: len(priors)] + priors
+        advantage = self._scores.max() - scores[len(priors) :].max()
+        self.has_dips = bool(advantage > _DIPS_MARGIN)
+        self.is_cut_off = bool(advantage < -_WALL_MARGIN)
 
     def round_kernel(self, size: int) -> Pixels:
         """Return the mean of the discs, Gaussians and defocused pupils, weighted by their evidence.
