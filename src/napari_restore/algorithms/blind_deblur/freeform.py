@@ -134,6 +134,11 @@ class FreeForm:
         return of_power + min(_PHASE_WORTH * (merit - score), _MOST_FROM_PHASE * of_power)
 
     @property
+    def promise(self) -> float:
+        """The support, or what half resolution offers a kernel that the finest scale rejects."""
+        return max(self.support, _COARSE_WORTH * self._coarse_score)
+
+    @property
     def is_convincing(self) -> bool:
         """Whether the kernel is in one piece, and explains too much to be far from the truth."""
         enough = _CONVINCING + _CONVINCING_PER_FREEDOM * self._evidences[0].freedom

@@ -105,8 +105,8 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
         shapes.append(Found(line_kernel(evidence, min(size, _LONGEST_LINE)), "line"))
     shapes = [each for each in shapes if kernels.concentration(each.kernel) < standard.in_focus]
     scored = [(evidence(each.kernel) / margin, each) for each in shapes]
-    is_confirmed = any(abs(score - free.support / margin) < _TIE for score, _ in scored)
-    if is_suspect and not is_confirmed and free.support > margin and not free.is_convincing:
+    is_confirmed = any(abs(score - free.promise / margin) < _TIE for score, _ in scored)
+    if is_suspect and not is_confirmed and free.promise > margin and not free.is_convincing:
         free.search_nearby(task.part(0.6, 1))
 
     support = free.support / margin
