@@ -74,7 +74,8 @@ class _Standard:
         needed = _MARGINS[shape] * (_CONCENTRATED_MARGINS if self.looks_sharp(free) else 1)
         if shape != "free-form":
             return self._doubt * needed
-        phase = free.leader.phase_gain / self._doubt**2
+        # A repeating texture gives a kernel in pieces, with a little phase by chance.
+        phase = free.leader.phase_gain * (kernels.cohesion(free.kernel) / self._doubt) ** 2
         if self._is_cut_off and phase < _PHASE_PAST_CUTOFF:
             return math.inf
         return max(needed, self._doubt * float(np.interp(phase, *_MARGINS_BY_PHASE)))
