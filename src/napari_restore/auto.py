@@ -67,7 +67,8 @@ def _noise(images: list[Symptoms]) -> str:
     level = "noisy" if _is_noisy(worst) else "hardly noisy"
     traits = [", growing with intensity"] * worst.is_photon_noise
     traits += [", shared by neighbouring pixels"] * worst.is_correlated
-    size = f"{float(f'{worst.sigma:.3g}'):g}, or {100 * worst.relative_sigma:.1f} % of its range"
+    percent = f"{float(f'{100 * worst.relative_sigma:.2g}'):g}"
+    size = f"{float(f'{worst.sigma:.3g}'):g}, or {percent} % of its range"
     return f"The image is {level}: σ is {'up to ' * (len(images) > 1)}{size}{''.join(traits)}."
 
 

@@ -276,12 +276,13 @@ class Filter(Method, Generic[FitT]):
     ----------
     fit_share
         The part of the progress bar that `fit` takes.
-    volumes_in_turn
-        Whether the tiles of a large volume take turns, each with all threads, to bound memory.
+    turns_from
+        With at least so many spatial axes, the tiles of a large image take turns, each with all threads,
+        to bound memory.
     """
 
     fit_share: ClassVar[float] = 0.05
-    volumes_in_turn: ClassVar[bool] = False
+    turns_from: ClassVar[int | None] = None
 
     @property
     def confined_to(self) -> Region | None:

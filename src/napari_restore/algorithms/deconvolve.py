@@ -52,7 +52,7 @@ class Deconvolve(Filter[Plan]):
     name: ClassVar[str] = "deconvolve"
     title: ClassVar[str] = "Deconvolve"
     fit_share: ClassVar[float] = 0.25
-    volumes_in_turn: ClassVar[bool] = True
+    turns_from: ClassVar[int] = 3
 
     psf: PSF
     solver: Literal["auto", "richardson-lucy", "regularised", "wiener"] = "auto"

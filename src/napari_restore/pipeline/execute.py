@@ -19,7 +19,7 @@ from napari_restore.contract import (
     Row,
     Task,
 )
-from napari_restore.pipeline.axes import Layout, Position
+from napari_restore.pipeline.axes import Layout, Position, spatial_axes
 from napari_restore.pipeline.cluster import Here
 from napari_restore.pipeline.pieces import piece
 from napari_restore.pipeline.source import Array, Source
@@ -160,7 +160,9 @@ def _sharing(method: Filter[Any], layout: Layout, workers: Here) -> tuple[bool |
     is_large = math.prod(map(layout.length, layout.inner)) > _LARGE_IMAGE
     if workers.slots:
         return not is_large, True
-    in_turn = is_large and method.volumes_in_turn and "Z" in layout.inner
+    in_turn = (
+        is_large and method.turns_from and len(spatial_axes(layout.inner)) >= method.turns_from
+    )
     return (False, False) if in_turn else (None, None)
 
 

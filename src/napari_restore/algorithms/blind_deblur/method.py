@@ -74,7 +74,7 @@ class BlindDeblur(Filter[Blur]):
     gives_kernel: ClassVar[bool] = True
     fit_share: ClassVar[float] = 0.75
     fewest_slices: ClassVar[int] = 8
-    volumes_in_turn: ClassVar[bool] = True
+    turns_from: ClassVar[int] = 3
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
     region: Region | None = None
@@ -140,6 +140,8 @@ class BlindDeblur(Filter[Blur]):
             estimates |= {"blur_shape": fit.planar.shape, "kernel_size": size}
         else:
             estimates["note"] = "where no blur is found, nothing changes"
+            if self.kernel_size:
+                estimates["note"] = "no blur was found within kernel_size; try leaving it out"
         padded = np.pad(kernel, (size - len(kernel)) // 2)
         return Findings(
             estimates | fit.solver.estimates(sample), padded[(np.newaxis,) * ("Z" in sample.axes)]
