@@ -277,8 +277,8 @@ class Filter(Method, Generic[FitT]):
     fit_share
         The part of the progress bar that `fit` takes.
     turns_from
-        With at least so many spatial axes, the tiles of a large image take turns, each with all threads,
-        to bound memory.
+        With at least so many spatial axes, the tiles of a large image take turns, each with all
+        threads, to bound memory.
     """
 
     fit_share: ClassVar[float] = 0.05
