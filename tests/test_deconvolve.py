@@ -69,6 +69,15 @@ def test_the_estimates_reproduce_the_result_and_are_near_the_best(scene):
     assert gain(result.image, scene) > max(others) - 0.5
 
 
+@pytest.mark.parametrize(("sigmas", "seed"), [((1.8, 0.6, 0.6), 4), ((0.8, 0.45, 0.45), 1)])
+def test_bright_points_under_a_narrow_psf_do_not_stop_the_rounds_early(sigmas, seed):
+    rng, psf, points = np.random.default_rng(seed), gaussian(sigmas, 7), np.zeros((16, 48, 48))
+    points[*rng.integers(0, points.shape, (60, 3)).T] = rng.uniform(5e4, 2e5, 60)
+    truth = ndimage.gaussian_filter(points, 0.4)
+    image = rng.poisson(fftconvolve(truth, psf, "same") + 30).astype(float)
+    assert gain(restored(image, psf).image, (image, truth + 30)) > 18
+
+
 def test_without_boost_and_noise_a_round_is_richardson_and_lucys_update(rng, monkeypatch):
     monkeypatch.setattr(richardson_lucy, "_BOOST", 0)
     image, psf = rng.uniform(1, 2, (9, 12)).astype("f4"), blurs.shake(4, rng)
@@ -151,6 +160,16 @@ def test_signed_data_and_dark_detail_are_restored_up_to_the_border(photograph, r
     rim = np.pad(np.zeros((240, 240), bool), 4, constant_values=True)
     assert gain(image[rim], (blurred[rim], truth[rim])) > 0
     assert image.mean() == pytest.approx(truth.mean(), abs=3)
+
+
+def test_photons_do_not_ring_below_zero_and_signed_data_may(rng):
+    truth = np.full((96, 96), 15.0)
+    truth[*rng.integers(12, 84, (2, 40))] = 2e4
+    image = rng.poisson(ndimage.gaussian_filter(truth, 1.1)).astype(float)
+    photons, signed = (restored(image - n, blurs.gaussian(1.5), "YX").image + n for n in (0, 1000))
+    assert signed.min() < -100
+    assert photons.min() > -1
+    assert photons.sum() == pytest.approx(signed.sum(), rel=1e-3)
 
 
 def test_tiles_leave_no_seam(scene, monkeypatch):

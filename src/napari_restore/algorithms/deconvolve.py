@@ -86,10 +86,12 @@ class Deconvolve(Filter[Plan]):
         if solver == "regularised":
             from napari_restore.numerics.regularised import Regularised, planar_footprint
 
-            found = Regularised.of(sample, self.sigma)
+            found, least = Regularised.of(sample, self.sigma), inversion.least_light(sample)
             return Plan(
                 planar_footprint(psf) if psf.ndim == 2 else footprint,
-                lambda tile, task: found.restored(tile, psf, 1.0, _PSF_ERROR, task),
+                lambda tile, task: inversion.kept_above(
+                    least, found.restored(tile, psf, 1.0, _PSF_ERROR, task), tile
+                ),
                 estimates | found.estimates(sample),
             )
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)

@@ -13,6 +13,7 @@ from scipy import ndimage
 from napari_restore.contract import Footprint, Pixels, Sample, Task
 from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.planes import gaussian
 
 if TYPE_CHECKING:
     from napari_restore.numerics.devices import Device
@@ -24,6 +25,7 @@ _MOST_HALO = (20, 40, 40)
 _LEAST_TRIAL_VOXELS, _TRIAL_VOXELS = 2**17, 2**19
 _TRIAL_DEPTH = 48
 _MOST_ROUNDS = 200
+_LENDING_WIDTHS = (1, 1, 2, 2, 4, 4)  # in pixels; the nearest light goes first
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,27 @@ def wiener(sample: Sample, psf: Pixels, sigma: float, device_name: str) -> Inver
         return device.run(lambda d: solver.restored(image, psf, penalty, d, task), task)
 
     return Inversion(psf, solve, {}, device)
+
+
+def least_light(sample: Sample) -> float:
+    """Return where the user's 0 lies, or minus infinity if the image has negative values."""
+    zero = -sample.offset / sample.scale
+    is_signed = any((crop < zero - 1e-6).any() for crop in sample.crops())
+    return -math.inf if is_signed else zero
+
+
+def kept_above(least: float, scene: Pixels, image: Pixels) -> Pixels:
+    """Fill what rings below `least` with light from nearby in its plane, which keeps the total."""
+    if scene.min() >= least:
+        return scene
+    floor = np.minimum(image, np.float32(least))
+    scene, is_free = scene.copy(), scene != image  # padding gives no light
+    for width in _LENDING_WIDTHS:
+        lack, spare = np.maximum(floor - scene, 0), np.maximum(scene - floor, 0) * is_free
+        supply, demand = (gaussian(each, width, 3 * width) for each in (spare, lack))
+        share: Pixels = lack / np.maximum(supply, demand).clip(1e-12)
+        scene += share * supply - spare * gaussian(share, width, 3 * width)
+    return scene
 
 
 def richest_block(sample: Sample, voxels: int, region: NDArray[np.bool_] | None = None) -> Pixels:

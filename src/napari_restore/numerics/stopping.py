@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, special
 
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics import neighbours
@@ -14,6 +14,8 @@ from napari_restore.numerics.richardson_lucy import Solver
 
 _HELD_OUT = 0.08
 _PATIENCE, _LEAST_PATIENCE = 0.15, 5  # a share of the best number of rounds, plus so many
+_MOST_MISFIT = 8  # times the noise's variance
+_LEAST_BRIGHT_ROUNDS, _LEAST_BRIGHT_PATIENCE = 10, 30
 
 
 def best_rounds(
@@ -30,6 +32,10 @@ def best_rounds(
     That is the earlier of the best for the pixels and the best for their fine detail. Haze keeps
     improving the first long after sharp features have begun to overshoot.
 
+    Where the pixels are missed by far more than their noise, the errors come from a few bright
+    peaks, which a narrow PSF does not give away. They rise and fall by chance. Then the detail has
+    no say, the first rounds are done in any case, and the search goes on for longer.
+
     A hidden pixel takes a block of `grain` pixels a side with it, so that neighbours which share
     its noise do not give it away.
     """
@@ -39,12 +45,17 @@ def best_rounds(
     hidden = unseen | (ndimage.maximum_filter(scored, grain) if grain > 1 else scored)
     counts = np.maximum(image[scored] - levels.zero, 0, dtype=np.float64)
     errors = _errors(Solver(image, psf, levels, hidden, device), scored, counts)
-    history = []
+    history, most_misfit = [], _MOST_MISFIT * levels.photon * counts.size
     for done in range(1, most + 1):
         task.report(done / (done + 30))
         history.append(next(errors))
-        best = int(np.argmin(history, axis=0).min()) + 1
-        if done >= (1 + _PATIENCE) * best + _LEAST_PATIENCE:
+        for_pixels, for_detail = np.argmin(history, axis=0)
+        best, patience = int(for_pixels) + 1, _LEAST_PATIENCE
+        if history[for_detail][0] <= most_misfit:
+            best = min(best, int(for_detail) + 1)
+        elif history[for_pixels][0] > most_misfit:
+            best, patience = max(best, min(done, _LEAST_BRIGHT_ROUNDS)), _LEAST_BRIGHT_PATIENCE
+        if done >= (1 + _PATIENCE) * best + patience:
             break
     return best
 
@@ -52,10 +63,11 @@ def best_rounds(
 def _errors(
     solver: Solver, scored: NDArray[np.bool_], counts: NDArray[np.float64]
 ) -> Iterator[tuple[float, float]]:
-    """Yield for each round the error of the scored pixels and of their detail, up to constants.
+    """Yield for each round the deviance of the scored pixels, and the error of their detail.
 
     The detail of the counts would involve neighbours that the solver has seen. But the change in
-    its squared error is the pixels' own error times the change in the predicted detail.
+    its squared error is the pixels' own error times the change in the predicted detail. So that
+    error is known up to a constant.
     """
     places = torch.from_numpy(np.flatnonzero(scored)).to(solver.scene.device)
     soft, scratch = solver.scene.new_empty(2, *scored.shape)
@@ -68,4 +80,4 @@ def _errors(
         if before is not None:
             detail_error += np.sum((error + before[0]) * (detail - before[1]))
         before = error, detail
-        yield np.sum(means - counts * np.log(means)), detail_error
+        yield 2 * np.sum(special.kl_div(counts, means)), detail_error
