@@ -3,11 +3,15 @@
 import numpy as np
 import pandas
 import pytest
+from napari.utils.colormaps.standardize_color import transform_color
 from numpy.testing import assert_array_equal
 from qtpy.QtCore import QPoint, Qt
 from scipy import ndimage
 
 import napari_restore as nr
+from napari_restore import io
+from napari_restore.gui import file_writer, layers
+from napari_restore.gui.layers import CLASS_COLOURS
 from napari_restore.numerics import blurs
 
 
@@ -24,6 +28,8 @@ def test_pm_net_names_the_best_plane_and_a_click_goes_there(viewer, dock, finish
     expected, (_, probability, labels) = nr.run(stack, nr.PMNet(), axes="ZYX"), viewer.layers
     assert_array_equal(probability.data, expected.image)
     assert_array_equal(labels.data, expected.labels)
+    colours = transform_color(["transparent", *CLASS_COLOURS[:2]])
+    assert_array_equal(labels.colormap.map(np.uint8([0, 1, 2])), colours)
     assert list(labels.features["class"]) == ["sharp", "blurred"]
     assert "best focus: Z 2\nbad frame: Z 0; Z 1; Z 3" in widget.status.value
     panel = widget.outputs["planes"]
@@ -44,6 +50,8 @@ def test_the_classifier_shows_tiles_a_table_and_a_spectrum(viewer, dock, finish,
     )
     row = tiles.features.set_index("index").loc[tiles.data[3, 200, 10]]
     assert row.blur_type == nr.BlurClassifier.label_names[expected.labels[3, 200, 10]]
+    colours = transform_color(["transparent", *CLASS_COLOURS])
+    assert_array_equal(tiles.colormap.map(tiles.data), colours[expected.labels])
     viewer.dims.set_current_step(0, 3)
     assert "blur_type" in str(tiles.get_status((3, 200, 10), world=True))
 
@@ -70,3 +78,20 @@ def test_blind_deblurring_takes_a_drawn_shape_or_a_blur_map(viewer, dock, finish
     assert mask.sum() == pytest.approx(np.pi * 117.5 * 115, rel=0.02)
     finish(widget)
     assert "blur found: yes" in widget.status.value
+
+
+def test_saved_tiles_hold_their_classes(viewer, dock, finish, stack, tmp_path):
+    viewer.add_image(stack)
+    widget = dock(nr.BlurClassifier)
+    finish(widget)
+    file_writer.write_layer(
+        str(path := tmp_path / "a.tif"), [viewer.layers[-1].as_layer_data_tuple()]
+    )
+    assert_array_equal(io.read(path)[0], nr.run(stack, nr.BlurClassifier(), axes="QYX").labels)
+
+
+def test_more_tiles_than_a_cyclic_colormap_holds():
+    colormap = layers._class_look([1] * 2**16 + [2], [{}] * (2**16 + 1))["colormap"]
+    first, last = colormap.map(np.array([1, 2**16 + 1]))
+    assert first[3] == last[3] == 1
+    assert not np.array_equal(first, last)

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter, zoom
+from scipy.ndimage import gaussian_filter, shift, zoom
 from scipy.stats import rice
+from skimage import data
 
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.pipeline.axes import Layout
@@ -111,3 +112,45 @@ def test_enlarged_photon_noise_is_found(scene, rng):
     found = estimates(noisy)
     assert found["sigma"] == pytest.approx(np.std(noisy - zoom(truth, 2)), rel=0.15)
     assert found["correlation_x"] > 0.55
+
+
+@pytest.mark.parametrize("side", [64, 96])
+@pytest.mark.parametrize("width", [0.7, 1])
+def test_correlated_noise_is_found_in_small_frames(scene, rng, side, width):
+    noise = gaussian_filter(rng.normal(size=scene.shape), width)
+    image = 200 * scene + 10 * noise / noise.std()
+    sigmas = [estimates(image[n : n + side, n : n + side])["sigma"] for n in range(0, 280, 40)]
+    assert np.median(sigmas) == pytest.approx(10, rel=0.15)
+
+
+@pytest.mark.parametrize("photons", [1, 4, 20])
+def test_photons_are_still_noise_after_registration(scene, rng, photons):
+    truth = photons * (scene**3 + 0.05)
+    noisy, truth = (
+        shift(x, 0.4, order=1, mode="reflect") for x in (rng.poisson(truth) * 1.0, truth)
+    )
+    assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.15)
+
+
+def test_photons_smeared_along_the_scan_are_noise(scene, rng):
+    truth = 8 * scene**3 + 0.05
+    noisy, truth = (gaussian_filter(x, (0, 1.5)) for x in (rng.poisson(truth) * 1.0, truth))
+    assert estimates(noisy)["sigma"] == pytest.approx(np.std(noisy - truth), rel=0.25)
+
+
+@pytest.mark.parametrize(("widths", "density"), [((0.6, 0.6), 0.05), ((2, 0.5), 0.02)])
+def test_fine_spots_and_rods_are_not_taken_for_photons(rng, widths, density):
+    light = 2000 * np.pi * np.prod(widths) * (rng.random((256, 256)) < density)
+    assert estimates(rng.normal(gaussian_filter(light, widths), 10))["sigma"] < 20
+
+
+def test_small_crops_of_texture_are_not_taken_for_noise(rng):
+    for crop in (data.page()[82:130, 69:117], data.grass()[198:278, 407:487]):
+        assert estimates(rng.normal(crop, 3))["sigma"] < 6
+
+
+@pytest.mark.parametrize("value", [1e25, -1e30])
+def test_absurd_values_are_left_out(rng, value):
+    image = np.float32(rng.normal(100, 5, (12, 3000)))
+    image[6, 50::150] = value
+    assert estimates(image)["sigma"] == pytest.approx(5, rel=0.1)

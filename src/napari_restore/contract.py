@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -48,7 +48,9 @@ class Task:
 
     def part(self, start: float, stop: float) -> "Task":
         """Return the task of a step that takes this one from `start` to `stop`."""
-        return replace(self, report=lambda done: self.report(start + done * (stop - start)))
+        return Task(
+            lambda done: self.report(start + done * (stop - start)), self.pool, self.threads
+        )
 
     def split(self, costs: Sequence[float]) -> list["Task"]:
         """Return the tasks of steps that follow each other, given their relative costs."""
@@ -274,12 +276,13 @@ class Filter(Method, Generic[FitT]):
     ----------
     fit_share
         The part of the progress bar that `fit` takes.
-    volumes_in_turn
-        Whether the tiles of a large volume take turns, each with all threads, to bound memory.
+    turns_from
+        With at least so many spatial axes, the tiles of a large image take turns, each with all
+        threads, to bound memory.
     """
 
     fit_share: ClassVar[float] = 0.05
-    volumes_in_turn: ClassVar[bool] = False
+    turns_from: ClassVar[int | None] = None
 
     @property
     def confined_to(self) -> Region | None:

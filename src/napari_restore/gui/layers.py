@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.layers import Image, Labels
+from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
 from napari_restore.api import Result
 from napari_restore.contract import Map, Method, Pixels, Row, Window
 from napari_restore.estimates import position
+from napari_restore.gui.provenance import as_metadata, file_header
 from napari_restore.pipeline.axes import Layout
 
+TILE_CLASSES = "tile_classes"  # in the metadata of labels that number tiles
+_MOST_CYCLIC_COLOURS = 2**16
 _PER_AXIS = ("scale", "translate", "units", "axis_labels")
 _PLACEMENT = (*_PER_AXIS, "rotate", "shear", "affine")
 _INHERITED = (
@@ -34,7 +37,10 @@ class Heritage:
         state = layer.as_layer_data_tuple()[1]
         self._look = {key: state[key] for key in _INHERITED}
         self._contrast_range = tuple(layer.contrast_limits_range)
-        self._metadata = {k: v for k, v in layer.metadata.items() if k != "psf_axes"}
+        self._metadata = {
+            k: v for k, v in layer.metadata.items() if k not in ("psf_axes", TILE_CLASSES)
+        }
+        self._metadata |= as_metadata(file_header(layer))
         made_by = layer.metadata.get("recipe")
         self._history = {}
         if isinstance(made_by, dict) and made_by.get("steps") and made_by.get("axes") == axes:
@@ -44,14 +50,23 @@ class Heritage:
             ]
         self._source, self._name, self._axes = layer, layer.name, axes
 
-    def add(self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer) -> None:
-        """Add the layers of a result, with the kernel below the image and labels above it."""
+    def add(
+        self, result: Result, title: str, methods: Sequence[Method], viewer: Viewer
+    ) -> Image | Labels:
+        """Add the layers of a result, with the kernel below the image and labels above it.
+
+        Return the restored image, or else the labels.
+        """
         is_map = any(isinstance(method, Map) for method in methods)
-        for layer in self._layers(result, title, methods, is_map):
+        layers = list(self._layers(result, title, methods, is_map))
+        for layer in layers:
             layer.metadata["recipe"] = copy.deepcopy(result.recipe | self._history)
             viewer.add_layer(layer)
-        if self._look["blending"] == "additive" and result.image is not None and not is_map:
+        if result.image is None or is_map:
+            return layers[-1]
+        if self._look["blending"] == "additive":
             self._source.visible = False  # or the view would be source plus result
+        return [layer for layer in layers if isinstance(layer, Image)][-1]
 
     def restored(self, pixels: Pixels, title: str, window: Window | None = None) -> Image:
         """Return a layer that looks like the source. A `window` of it is put in its place."""
@@ -86,7 +101,7 @@ class Heritage:
 
     def _layers(
         self, result: Result, title: str, methods: Sequence[Method], is_map: bool
-    ) -> Iterator[Layer]:
+    ) -> Iterator[Image | Labels]:
         place = {key: self._look[key] for key in _PLACEMENT}
         if result.kernel is not None and result.kernel_axes is not None:
             yield self._kernel(result, result.kernel, result.kernel_axes)
@@ -107,12 +122,18 @@ class Heritage:
             names = next(m.label_names for m in reversed(methods) if m.gives_labels)
             labels, classes = result.labels, list(range(1, len(names)))
             rows: Sequence[Row] = [{"class": name} for name in names[1:]]
+            metadata = dict(self._metadata) if "S" not in self._axes else {}
             if result.tile_rows:
                 labels, classes = self._numbered_tiles(result.labels, result.tile_rows)
+                metadata[TILE_CLASSES] = classes
                 rows = [_on_hover(row) for row in result.tile_rows]
             look = _class_look(classes, rows) if names else {}
             yield Labels(
-                self._spread(labels), name=f"{self._name} ({title} labels)", **place, **look
+                self._spread(labels),
+                name=f"{self._name} ({title} labels)",
+                metadata=metadata,
+                **place,
+                **look,
             )
 
     def _spread(self, grey: NDArray[Any]) -> NDArray[Any]:
@@ -144,6 +165,7 @@ class Heritage:
             metadata={"psf_axes": "".join(own[n] for n in kept)},
             rgb=False,
             colormap="magma",
+            visible=self._look["blending"] != "additive",  # or it would shine through the result
             contrast_limits=(0, float(np.max(kernel))),
             **{key: [self._look[key][n] for n in kept] for key in _PER_AXIS},
         )
@@ -170,12 +192,15 @@ def _on_hover(row: Row) -> Row:
 def _class_look(classes: Sequence[int], rows: Sequence[Row]) -> dict[str, Any]:
     import pandas
 
-    colours: dict[int | None, Any] = {
-        label: CLASS_COLOURS[kind - 1] if kind else "transparent"
-        for label, kind in enumerate(classes, 1)
-    }
+    colours = [CLASS_COLOURS[kind - 1] if kind else "transparent" for kind in (0, *classes)]
+    # A direct colormap freezes the window for a second, while napari compiles for it.
+    colormap = (
+        CyclicLabelColormap(colors=colours)
+        if len(colours) <= _MOST_CYCLIC_COLOURS
+        else DirectLabelColormap(color_dict=dict([*enumerate(colours), (None, "transparent")]))
+    )
     return {
-        "colormap": DirectLabelColormap(color_dict=colours | {None: "transparent"}),
+        "colormap": colormap,
         "features": pandas.DataFrame(list(rows)).assign(index=range(1, len(rows) + 1)),
         "opacity": 0.35,
     }

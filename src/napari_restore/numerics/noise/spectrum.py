@@ -9,7 +9,6 @@ from functools import cache
 from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels
@@ -30,6 +29,7 @@ _RINGS = np.arange(1, 19)
 _FLATTEST_SHARE = 0.2
 _FEWEST_BLOCKS = 5
 _BLOCKS_TO_TRUST = 30
+_FEWEST_FOR_PLATEAUS = 5
 _PLATEAU_FALL = 1.85  # the most that power may fall over an octave of noise
 
 
@@ -54,8 +54,10 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     doubt = np.maximum(levels / quantile(levels, 0.2), 1)[:, None] ** 0.5
     spectrum, count = _flattest(power, _over_floor(rings * doubt), blocks.independence)
     profile = np.maximum(spectrum @ _ring_averaging(), 1e-30)
-    is_small = len(power) * blocks.independence < _BLOCKS_TO_TRUST
-    noise = _noise_profile(profile, is_small)
+    independent = len(power) * blocks.independence
+    is_small = independent < _BLOCKS_TO_TRUST
+    is_doubtful = independent < _FEWEST_FOR_PLATEAUS or (is_small and not _is_gaussian(blocks))
+    noise = _noise_profile(profile, is_doubtful)
     if noise is None:  # a spectrum that is bending towards a floor still shows white noise
         return WHITE if profile[8] < 3 * profile[-1] else None
     covariance = _covariance(noise, spectrum)
@@ -63,7 +65,11 @@ def autocorrelation(blocks: Blocks, levels: Pixels) -> Floats | None:
     least = max(chance, 0.04 if profile[3] < 1.5 * noise[3] else 0.12)  # structure imitates it
     if np.abs(covariance[:2, :2].ravel()[1:]).max() < least * covariance[0, 0]:
         return WHITE
-    if noise.max() > 4 * profile[-4:].mean() and _is_specimen(blocks, rings * doubt, profile):
+    if (
+        noise.max() > 4 * profile[-4:].mean()
+        and _is_specimen(blocks, rings * doubt, profile)
+        and not (_is_fine(spectrum, profile) and _counts_photons(blocks) and not is_small)
+    ):
         return WHITE if profile[12] < 2 * profile[-1] else None
     if _is_texture(blocks.pixels, _over_floor(rings), covariance):
         return WHITE if noise.max() < 2 * noise[-4:].mean() else None
@@ -89,15 +95,14 @@ def _covariance(profile: Floats, spectrum: Floats) -> Floats:
     ring_of = _ring_of()
     ratios = spectrum / (spectrum @ _ring_averaging() + 1e-30)[ring_of]
     ratios = np.where(radii(SIDE) < 1.9, 1, ratios).reshape(SIDE, SIDE)
-    around = sliding_window_view(np.pad(ratios, 1, "reflect"), (3, 3))
-    inverse = _lags_from_variances()
-    variances: Floats = around.mean(axis=(2, 3)) * profile[ring_of].reshape(SIDE, SIDE)
+    around, inverse = _three_point_means(), _lags_from_variances()
+    variances: Floats = around @ ratios @ around.T * profile[ring_of].reshape(SIDE, SIDE)
     return inverse @ variances @ inverse.T
 
 
 def _over_floor(rings: Pixels) -> Pixels:
     """Divide each ring by its noise floor, which shows if a tenth of the image is flat."""
-    floor = quantile(rings, 0.1) / _chance_quantile(0.1, _ring_sizes())
+    floor = quantile(rings, 0.1) / _chance_quantile(0.1)
     return np.asarray(rings / np.maximum(floor, 1e-30), np.float32)
 
 
@@ -135,6 +140,37 @@ def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
 
 
+def _counts_photons(blocks: Blocks) -> bool:
+    """Tell whether a grain grows with the light, to at least a grain in every four pixels.
+
+    So do photons that registration has interpolated, or a slow detector has smeared along the
+    scan. They are lopsided like spots, but spots that crowded would not be seen as such.
+    """
+    order = np.argsort(blocks.means)
+    dim, bright = order[: len(order) // 5 + 1], order[-len(order) // 100 - 3 :]
+    grain = blocks.power[:, abs(radii(SIDE) - 6) < 2].mean(axis=1)
+    low, high = np.median(grain[dim]), np.median(grain[bright])
+    light = np.median(blocks.means[bright]) - np.median(blocks.means[dim])
+    return bool(high > 2 * low and light**2 > high / 4)
+
+
+def _is_gaussian(blocks: Blocks) -> bool:
+    """Tell whether the steps between neighbours are as free of edges and spots as noise's."""
+    pixels = blocks.pixels.reshape(-1, SIDE, SIDE)
+    squares = np.square([np.diff(each).reshape(len(each), -1) for each in (pixels, pixels.mT)])
+    kurtosis = np.square(squares).mean(axis=2) / (squares.mean(axis=2) ** 2 + 1e-30)
+    return bool(np.median(kurtosis) < 3.1)
+
+
+def _is_fine(spectrum: Floats, profile: Floats) -> bool:
+    """Tell whether the grain is at most a Gaussian of 0.6 pixels, or nearly white along an axis."""
+    grain, rings = spectrum.reshape(SIDE, SIDE) - profile.min(), profile - profile.min()
+    is_streaked = any(
+        each[10:14, :3].mean() > each[3:7, :3].mean() / 2 for each in (grain, grain.T)
+    )
+    return bool(is_streaked or rings[8] > rings[2] / 3)
+
+
 def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
     """Tell a texture with a plateau from noise, which is even across the image or else Gaussian."""
     quiet, typical = np.quantile(rings[:, 5:12].mean(axis=1), (0.1, 0.5))
@@ -147,24 +183,21 @@ def _is_texture(pixels: Pixels, rings: Pixels, covariance: Floats) -> bool:
     coefficients = basis @ flat.reshape(-1, SIDE, SIDE) @ basis.T * response.reshape(SIDE, SIDE)
     squares = np.square(basis.T @ coefficients @ basis)[:, 1:-1, 1:-1].reshape(len(flat), -1)
     kurtosis = np.median(np.square(squares).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-60))
-    return bool((kurtosis - 3) * unevenness > 0.08)
+    return bool(kurtosis > (3.15 if unevenness < 2 else 3.03))
 
 
-def _chance_quantile(share: float, terms: Floats) -> Floats:
-    """Return a quantile of the mean of `terms` squared unit normals (Wilson and Hilferty)."""
-    spread = 2 / (9 * terms)
+@cache
+def _chance_quantile(share: float) -> Floats:
+    """Return a quantile of each ring's power in unit white noise (Wilson and Hilferty)."""
+    spread = 2 / 9 * _ring_averaging().max(axis=0)
     return np.asarray((1 - spread + NormalDist().inv_cdf(share) * np.sqrt(spread)) ** 3)
 
 
-def _ring_sizes() -> Floats:
-    return np.asarray(1 / _ring_averaging().max(axis=0))
-
-
-def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
+def _noise_profile(profile: Floats, is_doubtful: bool) -> Floats | None:
     """Return the part of each ring's power that is noise."""
     # A periodic pattern makes a peak that would pass for the far end of a plateau.
-    around = sliding_window_view(np.pad(profile, (2, 2), "edge"), 5)
-    smooth = np.log(np.minimum(profile, quantile(around.T, 0.5)))
+    around = profile.take(_RINGS + np.arange(-3, 2)[:, None], mode="clip")
+    smooth = np.log(np.minimum(profile, quantile(around, 0.5)))
     starts = np.arange(2, len(_RINGS) // 2 + 1)
     below, here, above, beyond = np.exp(np.interp(np.outer((0.5, 1, 2, 4), starts), _RINGS, smooth))
     falls = here / above
@@ -172,7 +205,9 @@ def _noise_profile(profile: Floats, is_small: bool) -> Floats | None:
     on_cliff = (starts <= 3) & (profile[-1] < 0.003 * here)
     lenient = np.where(on_cliff, np.clip(np.sqrt(above / beyond), 3, 4), 2.6)
     strict = np.full(len(starts), _PLATEAU_FALL)
-    if is_small:  # the lowest rings hold so few values that they level off by chance
+    if (
+        is_doubtful
+    ):  # the lowest rings of a small image hold so few values that they level off by chance
         strict = lenient = np.where(starts <= 4, 1.3, _PLATEAU_FALL)
     plateaus = np.flatnonzero(falls < np.where(on_cliff, lenient, strict))
     n = plateaus[0] if plateaus.size else np.argmin(falls)
@@ -194,6 +229,12 @@ def _ring_of() -> NDArray[np.intp]:
 def _ring_averaging() -> Floats:
     members = (_ring_of()[:, None] == _RINGS - 1) & (radii(SIDE)[:, None] > 0)
     return np.asarray(members / members.sum(axis=0))
+
+
+@cache
+def _three_point_means() -> Floats:
+    mirrored = np.pad(np.eye(SIDE), ((1, 1), (0, 0)), "reflect")
+    return (mirrored[:-2] + mirrored[1:-1] + mirrored[2:]) / 3
 
 
 @cache
