@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import napari_restore as nr
+from napari_restore.algorithms.pm_net import bands
 from napari_restore.algorithms.pm_net.loading import running_network, stored_network
-from napari_restore.algorithms.pm_net.network import STRIDE, Network, halved
+from napari_restore.algorithms.pm_net.network import STRIDE, Network
 from napari_restore.numerics import blurs, phantoms
 from napari_restore.numerics.degradations import blurred
 
@@ -57,12 +59,14 @@ def test_no_input_beyond_the_reach_matters(subnets):
         assert network.reach / 2 < distances.abs().max() <= network.reach - 2 * STRIDE
 
 
-def test_the_shipped_network_sees_detail_that_halving_removes():
-    scene = torch.from_numpy(np.float32(data.gravel()[None, None, :128, :128] / 255))
-    cells = torch.nn.functional.interpolate(halved(scene), scale_factor=2)
+def test_the_shipped_network_heeds_its_band_pass_filters():
+    scene = np.float32(data.gravel()[:256, :256] / 255)
+    pair = torch.from_numpy(np.array([[scene], [blurred(scene, blurs.line(9, 30))]]))
+    network = stored_network(None).eval()
     with torch.no_grad():
-        network = stored_network(None).eval()
-        assert (network(scene)[0] - network(cells)[0]).abs().mean() > 0.3
+        with_own_bands = network(pair)[0][1].mean()
+        network.subnets[0].detail.register_forward_hook(lambda _, given, maps: maps.flip(0))
+        assert network(pair)[0][1].mean() < with_own_bands - 1
 
 
 def test_folding_the_norms_keeps_the_result():
@@ -112,6 +116,46 @@ def test_table_names_the_best_plane_and_the_bad_ones_of_each_stack(nuclei, rng):
     table = nr.run(np.array([stack, np.roll(stack, 1, 0)]), nr.PMNet(), axes="TZYX").table
     assert table[table.best_focus][["T", "Z"]].to_numpy().tolist() == [[0, 2], [1, 3]]
     assert table.bad_frame[:5].tolist() == [True, False, False, False, True]
+
+
+@pytest.mark.parametrize("grain", ["bands", "shared"])
+def test_a_faint_grain_in_the_background_does_not_pass_for_sharpness(grain, nuclei, rng):
+    series = np.array(
+        [recorded(nuclei / 8, r, rng) + rng.normal(0, 2, nuclei.shape) for r in (0, 8)]
+    )
+    if grain == "bands":
+        series += rng.normal(0, 2, nuclei.shape[1])
+    else:
+        series = gaussian_filter(series, 1, axes=(1, 2))
+    table = nr.run(series, nr.PMNet(), axes="TYX").table
+    assert table.bad_frame.tolist() == [False, True]
+    assert table.empty_fraction.min() > 0.6
+
+
+def test_frames_taken_with_a_closed_shutter_are_bad_and_never_the_best(nuclei, rng):
+    lit = recorded(nuclei[:192, :192], 0, rng)
+    dark = rng.normal(0, 2, lit.shape)
+    series = [lit, dark + rng.normal(0, 2, 192), rng.poisson(0.01, lit.shape), lit / 3, lit]
+    table = nr.run(np.array(series), nr.PMNet(), axes="TYX").table
+    assert table.bad_frame.tolist() == [False, True, True, False, False]
+    assert not table.best_focus[1:3].any()
+
+
+def test_planes_in_a_batch_equal_planes_alone(half_blurred):
+    series = np.array([half_blurred[:90, n : n + 70] * (1 + n) for n in range(0, 230, 5)])
+    together = nr.run(series, nr.PMNet(), axes="TYX")
+    for n in (0, 22, 23, 45):
+        alone = nr.run(series[n], nr.PMNet())
+        assert_allclose(together.image[n], alone.image, atol=1e-4)
+        assert together.rows[n]["fine_detail"] == pytest.approx(alone.rows[0]["fine_detail"], 1e-2)
+
+
+@pytest.mark.parametrize("height", [145, 149, 160, 199])
+def test_bands_of_rows_have_no_seams(height, half_blurred, monkeypatch):
+    whole = nr.run(half_blurred[:height], nr.PMNet())
+    monkeypatch.setattr(bands, "_BAND_PIXELS", 0)
+    monkeypatch.setattr(bands, "_LEAST_ROWS", 48)
+    assert_allclose(nr.run(half_blurred[:height], nr.PMNet()).image, whole.image, atol=1e-4)
 
 
 def test_units_colours_laziness_and_threads_do_not_matter(half_blurred):

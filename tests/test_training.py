@@ -237,7 +237,7 @@ def test_weights_of_the_earlier_design_run_and_can_be_trained_further(settings, 
     weights.write(earlier, "pm-net", stored)
     image = torch.rand(1, 3, 70, 90)
     loaded = stored_network(Weights.of(earlier)).eval()
-    assert torch.equal(loaded.probability(image), network.probability(image))
+    assert torch.equal(loaded(image)[0], network(image)[0])
     assert np.isfinite(nr.run(photograph, nr.PMNet(weights=earlier)).image).all()
 
     tuned = trained("pm-net", settings, weights=earlier).arrays

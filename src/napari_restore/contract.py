@@ -279,10 +279,13 @@ class Filter(Method, Generic[FitT]):
     turns_from
         With at least so many spatial axes, the tiles of a large image take turns, each with all
         threads, to bound memory.
+    batch_pixels
+        Small images go to `apply_batch` in groups of up to so many pixels.
     """
 
     fit_share: ClassVar[float] = 0.05
     turns_from: ClassVar[int | None] = None
+    batch_pixels: ClassVar[int] = 0
 
     @property
     def confined_to(self) -> Region | None:
@@ -316,6 +319,13 @@ class Filter(Method, Generic[FitT]):
     def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
         """Return a restored copy of a finite, contiguous tile of shape ``(colours, *axes)``."""
 
+    def apply_batch(
+        self, tiles: Sequence[Pixels], fits: Sequence[FitT], task: Task
+    ) -> Sequence[Pixels]:
+        """Return what `apply` gives for each of several tiles of one shape."""
+        parts = task.split([1] * len(tiles))
+        return [self.apply(*given) for given in zip(tiles, fits, parts, strict=True)]
+
 
 class Map(Filter[FitT]):
     """A filter whose result is a map, not intensities, with labels and a row for each image.
@@ -329,5 +339,5 @@ class Map(Filter[FitT]):
         """Return sums over the core of a tile. The label of a missing pixel is 0."""
 
     @abstractmethod
-    def rows(self, tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
-        """Return the table's rows for a Z stack, or else a channel, from each image's totals."""
+    def rows(self, tallies: Sequence[NDArray[np.float64]], scales: Sequence[float]) -> list[Row]:
+        """Return the rows of a Z stack, or else a channel, from each image's totals and scale."""

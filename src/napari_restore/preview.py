@@ -12,7 +12,7 @@ from napari_restore.params import RestoreError
 from napari_restore.pipeline.advice import Adviser
 from napari_restore.pipeline.axes import Spacing
 from napari_restore.pipeline.cluster import Here
-from napari_restore.pipeline.pieces import piece
+from napari_restore.pipeline.pieces import pieces
 from napari_restore.pipeline.threads import running
 from napari_restore.pipeline.tiles import with_halo
 
@@ -68,4 +68,5 @@ class Previewer:
             fit = source.remembered(method, partial(method.fit, source, part))
             footprint = method.footprint(fit)
             tile = with_halo(core, footprint.halo, source.shape[1:], footprint.align)
-            layout.view(out, place, ())[...] = piece(method, source, fit, tile, Here(), part).values
+            (done,) = pieces(method, [(source, fit)], tile, Here(), part)
+            layout.view(out, place, ())[...] = done.values

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from napari_restore.contract import (
 )
 from napari_restore.pipeline.axes import Layout, Position, spatial_axes
 from napari_restore.pipeline.cluster import Here
-from napari_restore.pipeline.pieces import piece
+from napari_restore.pipeline.pieces import pieces
 from napari_restore.pipeline.source import Array, Source
 from napari_restore.pipeline.storage import Target
 from napari_restore.pipeline.tiles import Tile, grid, tiles
@@ -29,6 +30,8 @@ from napari_restore.pipeline.tiles import Tile, grid, tiles
 _LARGE_IMAGE = 2**22  # pixels
 _COPY_SIDE = 2048
 _MOST_KEPT = 6
+
+_Totals = tuple[NDArray[np.float64], float]  # an image's tally and its scale
 
 
 @dataclass(frozen=True)
@@ -91,29 +94,37 @@ def filtered(method: Filter[Any], given: Input, out: Any, workers: Here, task: T
     labels = Target(grey, np.uint8, given.is_lazy) if method.gives_labels else None
     if not isinstance(method, Map) and (alpha := layout.alpha_index()) is not None:
         _copy(given, image, alpha)
+    shape = tuple(map(layout.length, layout.inner))
     share_images, share_tiles = _sharing(method, layout, workers)
 
-    def filter_image(position: Position, task: Task) -> tuple[Report, Any]:
+    def fit_image(position: Position, task: Task) -> tuple[Source, Any]:
         source = given.source(position)
         fitter = workers if source.is_loaded else Here()
-        fit = source.remembered(
-            method, lambda: fitter.call(method.fit, task.part(0, method.fit_share), source)
-        )
-        footprint = method.footprint(fit)
+        return source, source.remembered(method, lambda: fitter.call(method.fit, task, source))
 
-        def filter_tile(tile: Tile, task: Task) -> Any:
-            done = piece(method, source, fit, tile, workers, task)
-            image.store(position, tile.core, done.values)
-            if labels is not None and done.labels is not None:
-                labels.store(position, tile.core, done.labels)
-            return done.tally
+    def filter_batch(positions: list[Position], task: Task) -> list[tuple[Report, _Totals]]:
+        fitted = list(task.part(0, method.fit_share).map(fit_image, positions, share=False))
+        footprint = method.footprint(fitted[0][1])
+
+        def filter_tile(tile: Tile, task: Task) -> NDArray[np.float64]:
+            done = pieces(method, fitted, tile, workers, task)
+            for position, piece in zip(positions, done, strict=True):
+                image.store(position, tile.core, piece.values)
+                if labels is not None and piece.labels is not None:
+                    labels.store(position, tile.core, piece.labels)
+            return np.array([piece.tally for piece in done])
 
         rest = task.part(method.fit_share, 1)
-        tally = sum(rest.map(filter_tile, tiles(source.shape[1:], footprint), share_tiles))
-        return Report(position, method.findings(fit, source), footprint.tile), tally
+        tallies = np.sum(list(rest.map(filter_tile, tiles(shape, footprint), share_tiles)), axis=0)
+        return [
+            (Report(s.position, method.findings(fit, s), footprint.tile), (tally, s.scale))
+            for (s, fit), tally in zip(fitted, tallies, strict=True)
+        ]
 
-    reports, tallies = zip(*task.map(filter_image, layout.positions(), share_images), strict=True)
-    rows = _map_rows(method, layout, tallies) if isinstance(method, Map) else []
+    positions, size = layout.positions(), max(method.batch_pixels // math.prod(shape), 1)
+    batches = [positions[span] for (span,) in grid([len(positions)], [size])]
+    reports, totals = zip(*chain(*task.map(filter_batch, batches, share_images)), strict=True)
+    rows = _map_rows(method, layout, totals) if isinstance(method, Map) else []
     return Outcome(list(reports), image.array, labels.array if labels else None, rows)
 
 
@@ -166,7 +177,7 @@ def _sharing(method: Filter[Any], layout: Layout, workers: Here) -> tuple[bool |
     return (False, False) if in_turn else (None, None)
 
 
-def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> list[Row]:
+def _map_rows(method: Map[Any], layout: Layout, totals: tuple[_Totals, ...]) -> list[Row]:
     rows: list[Row] = [dict(layout.place(position)) for position in layout.positions()]
     # A series is a Z stack, or else all of a channel's planes.
     apart = set(rows[0]) - {"Z"} if layout.length("Z") > 1 else set(rows[0]) & {"C"}
@@ -174,6 +185,7 @@ def _map_rows(method: Map[Any], layout: Layout, tallies: tuple[Any, ...]) -> lis
     for n, row in enumerate(rows):
         series.setdefault(tuple(row[letter] for letter in apart), []).append(n)
     for members in series.values():
-        for n, row in zip(members, method.rows([tallies[n] for n in members]), strict=True):
+        tallies, scales = zip(*(totals[n] for n in members), strict=True)
+        for n, row in zip(members, method.rows(tallies, scales), strict=True):
             rows[n] |= row
     return rows

@@ -1,5 +1,6 @@
 """One tile, from the input's pixels to the result's. Runs and previews share this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,15 +24,30 @@ class Piece:
     tally: Any = 0
 
 
-def piece(
-    method: Filter[Any], source: Source, fit: Any, tile: Tile, workers: Here, task: Task
+def pieces(
+    method: Filter[Any], fitted: Sequence[tuple[Source, Any]], tile: Tile, workers: Here, task: Task
+) -> list[Piece]:
+    """Apply a method to one tile of each of some images, which come with their fits."""
+    given = [_pixels(method, source, fit, tile) for source, fit in fitted]
+    restored = workers.call(method.apply_batch, task, given, [fit for _, fit in fitted])
+    return [
+        _piece(method, source, fit, tile, *images)
+        for (source, fit), *images in zip(fitted, given, restored, strict=True)
+    ]
+
+
+def _pixels(method: Filter[Any], source: Source, fit: Any, tile: Tile) -> Pixels:
+    pixels = source.read(tile.padded)
+    if method.confined_to is None:
+        return pixels
+    inside = source.mask(method.confined_to)[tile.padded]
+    return np.where(inside, pixels, method.degraded(pixels, fit))
+
+
+def _piece(
+    method: Filter[Any], source: Source, fit: Any, tile: Tile, pixels: Pixels, restored: Pixels
 ) -> Piece:
-    """Apply a fitted method to one tile."""
-    pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
-    region = None if method.confined_to is None else source.mask(method.confined_to)
-    if region is not None:
-        pixels = np.where(region[tile.padded], pixels, method.degraded(pixels, fit))
-    restored = workers.call(method.apply, task, pixels, fit)
+    core = (slice(None), *tile.core_in_padded)
     if not np.isfinite(restored[core]).all():
         raise RestoreError(
             f"{method.title} overflowed on this image; "
@@ -45,8 +61,8 @@ def piece(
             values = np.where(measured, restored[core][:1], np.nan)
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
-    if region is not None:
-        change *= _confinement(region, tile)
+    if method.confined_to is not None:
+        change *= _confinement(source.mask(method.confined_to), tile)
     return Piece(source.changed(tile.core, change), labels)
 
 

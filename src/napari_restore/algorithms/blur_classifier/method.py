@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.attachments import Weights
-from napari_restore.contract import Measure, Measurement, Pixels, Row, Sample, Task
+from napari_restore.contract import Measure, Measurement, Pixels, Row, Sample, Task, Window
 from napari_restore.params import Advanced, Range
 
 if TYPE_CHECKING:
@@ -48,14 +48,17 @@ class BlurClassifier(Measure):
 
     def measure(self, sample: Sample, task: Task) -> Measurement:
         from napari_restore.algorithms.blur_classifier.spectra import centred, total
-        from napari_restore.algorithms.blur_classifier.survey import rows_of_tiles
+        from napari_restore.algorithms.blur_classifier.survey import rows_of_tiles, spectra_of
 
-        tiles, whole = [], total([])
-        for row in rows_of_tiles(sample, self.tile_size, task.part(0, 0.7)):
-            windows, spectra = zip(*row, strict=True)
-            whole = total([whole, *spectra])
-            verdicts = self._judged(spectra, sample)
-            for window, verdict in zip(windows, verdicts, strict=True):
+        def surveyed(row: list[Window], _: Task) -> tuple["Spectrum", list["Verdict"]]:
+            spectra = spectra_of(row, sample)
+            return total(spectra), self._judged(spectra, sample)
+
+        rows, tiles, whole = rows_of_tiles(sample, self.tile_size), [], total([])
+        surveys = task.part(0, 0.7).map(surveyed, rows, share=len(rows) > 2)
+        for row, (spectrum, verdicts) in zip(rows, surveys, strict=True):
+            whole = total([whole, spectrum])
+            for window, verdict in zip(row, verdicts, strict=True):
                 tiles.append((window, self._label(verdict), self._row(verdict) | verdict.bands))
         (verdict,) = verdicts if len(tiles) == 1 else self._judged([whole], sample)
         verdict = self._at_best_scale(verdict, sample, task.part(0.7, 1))
@@ -74,9 +77,6 @@ class BlurClassifier(Measure):
 
     def _at_best_scale(self, best: "Verdict", sample: Sample, task: Task) -> "Verdict":
         """Judge the plane again at halving sizes while a wider blur may be showing."""
-        from napari_restore.algorithms.blur_classifier.spectra import total
-        from napari_restore.algorithms.blur_classifier.survey import rows_of_tiles
-
         for binning in _BINNINGS:
             side = min(sample.shape[1:]) // binning
             is_wide = 2 * _extent(best) > _WIDE_BLUR * binning and side >= _LEAST_BINNED_SIDE
@@ -85,8 +85,7 @@ class BlurClassifier(Measure):
             if not (is_wide or may_hide_blur):
                 break
             part = task.part(1 - 2 / binning, 1 - 1 / binning)
-            rows = rows_of_tiles(sample, _LEAST_BINNED_SIDE, part, binning)
-            (coarse,) = self._judged([total(s for row in rows for _, s in row)], sample)
+            (coarse,) = self._judged([_binned_spectrum(sample, binning, part)], sample)
             if _is_clearly_blurred(coarse) or (is_wide and _extent(coarse)):
                 best = replace(
                     coarse, length=coarse.length * binning, radius=coarse.radius * binning
@@ -107,6 +106,14 @@ class BlurClassifier(Measure):
             "motion_angle": round(verdict.degrees, 1) % 180 if moves else None,
             "defocus_radius": round(verdict.radius, 1) if is_defocused else None,
         }
+
+
+def _binned_spectrum(sample: Sample, binning: int, task: Task) -> "Spectrum":
+    from napari_restore.algorithms.blur_classifier.spectra import total
+    from napari_restore.algorithms.blur_classifier.survey import rows_of_tiles, spectra_of
+
+    rows = rows_of_tiles(sample, _LEAST_BINNED_SIDE, binning)
+    return total(task.map(lambda row, _: total(spectra_of(row, sample, binning)), rows))
 
 
 def _extent(verdict: "Verdict") -> float:

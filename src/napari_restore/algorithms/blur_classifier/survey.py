@@ -1,31 +1,26 @@
-"""The spectra of a plane's tiles, read row by row so that any size fits in memory."""
+"""A plane's tiles and their spectra, which are read one by one so that any size fits in memory."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from napari_restore.algorithms.blur_classifier.spectra import Spectrum, spectrum_of
-from napari_restore.contract import Pixels, Sample, Task, Window
+from napari_restore.contract import Pixels, Sample, Window
 
 _GREY_LIMIT = 1e4  # keeps the power of extreme outliers finite
 _OUTLYING = 1.5  # from the middle of the image's range, which is 0 to 1
 _LONE_SHARE = 0.05
 
 
-def rows_of_tiles(
-    sample: Sample, tile_size: int, task: Task, binning: int = 1
-) -> Iterator[list[tuple[Window, Spectrum]]]:
-    """Yield each row of tiles, with their spectra.
-
-    No window reaches beyond its tile, since a little of a sharp neighbour would hide a blur. All
-    sizes count pixels that are `binning` times as wide as the image's.
-    """
+def rows_of_tiles(sample: Sample, tile_size: int, binning: int = 1) -> list[list[Window]]:
+    """Return each row of tiles, in pixels that are `binning` times as wide as the image's."""
     rows, columns = (_spans(length // binning, tile_size) for length in sample.shape[1:])
-    for n, down in enumerate(rows):
-        task.report(n / len(rows))
-        windows = [(down, across) for across in columns]
-        yield [(window, spectrum_of(_grey(sample, window, binning))) for window in windows]
+    return [[(down, across) for across in columns] for down in rows]
+
+
+def spectra_of(tiles: list[Window], sample: Sample, binning: int = 1) -> list[Spectrum]:
+    """Return their spectra. Each keeps to its tile, as a sharp neighbour would hide a blur."""
+    return [spectrum_of(_grey(sample, tile, binning)) for tile in tiles]
 
 
 def _spans(length: int, least: int) -> list[slice]:

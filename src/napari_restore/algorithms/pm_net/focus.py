@@ -11,6 +11,7 @@ from napari_restore.contract import Row
 _RIVAL_SHARE = 0.5  # of the largest area, for a plane to compete for the best focus
 _BAD_SHARE = 0.5  # of the best plane's sharp fraction
 _LEAST_SHARP_FRACTION = 0.1
+_BLANK_SHARE = 0.1  # of the contrast that a quarter of the planes reach
 
 
 class Totals(NamedTuple):
@@ -39,6 +40,12 @@ class Totals(NamedTuple):
         return (max(self.fine, 0) / self.coarse) ** 0.5 if self.coarse > 0 else 0.0
 
 
+def _are_blank(planes: list[Totals], scales: Sequence[float]) -> NDArray[np.bool_]:
+    """Each plane is mapped at its own range, where a closed shutter's hot pixels look sharp."""
+    contrasts = np.sqrt([max(plane.coarse, 0) for plane in planes]) * scales
+    return np.less(contrasts, _BLANK_SHARE * np.quantile(contrasts, 0.75))
+
+
 def _best(planes: list[Totals]) -> Totals | None:
     """Near the focus several planes are wholly sharp, and only their detail tells them apart."""
     sharp, judged = max(p.sharp for p in planes), max(p.judged for p in planes)
@@ -49,10 +56,11 @@ def _best(planes: list[Totals]) -> Totals | None:
     return max(rivals, key=lambda plane: plane.fine_detail, default=None)
 
 
-def focus_rows(tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
-    """Return a row for each plane's `Totals`."""
+def focus_rows(tallies: Sequence[NDArray[np.float64]], scales: Sequence[float]) -> list[Row]:
+    """Return a row for each plane's `Totals` and `Sample.scale`."""
     planes = [Totals(*tally.tolist()) for tally in tallies]
-    best = _best(planes)
+    are_blank = _are_blank(planes, scales).tolist()
+    best = _best([plane for plane, is_blank in zip(planes, are_blank, strict=True) if not is_blank])
     least_fraction = max(_BAD_SHARE * best.sharp_fraction if best else 0, _LEAST_SHARP_FRACTION)
     return [
         {
@@ -63,7 +71,7 @@ def focus_rows(tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
             else None,
             "fine_detail": round(plane.fine_detail, 4),
             "best_focus": plane is best,
-            "bad_frame": plane.sharp_fraction < least_fraction,
+            "bad_frame": is_blank or plane.sharp_fraction < least_fraction,
         }
-        for plane in planes
+        for plane, is_blank in zip(planes, are_blank, strict=True)
     ]

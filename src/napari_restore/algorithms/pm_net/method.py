@@ -15,7 +15,7 @@ from napari_restore.params import Advanced, Range
 if TYPE_CHECKING:
     from napari_restore.numerics.devices import Device
 
-_TILE = 2048
+_TILE = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,8 @@ class PMNet(Map["Device"]):
     name: ClassVar[str] = "pm-net"
     title: ClassVar[str] = "PM-Net"
     label_names: ClassVar[tuple[str, ...]] = ("empty", "sharp", "blurred")
+    turns_from: ClassVar[int] = 2
+    batch_pixels: ClassVar[int] = 2**18
 
     threshold: Annotated[float, Range(0, 1)] = 0.5
     weights: Annotated[Weights | None, Advanced()] = None
@@ -57,6 +59,11 @@ class PMNet(Map["Device"]):
 
     def apply(self, tile: Pixels, fit: "Device", task: Task) -> Pixels:
         """Return the probability of blur, then the three planes of `contrast_planes`."""
+        return self.apply_batch([tile], [fit], task)[0]
+
+    def apply_batch(
+        self, tiles: Sequence[Pixels], fits: Sequence["Device"], task: Task
+    ) -> Sequence[Pixels]:
         import torch
 
         from napari_restore.algorithms.pm_net.contrast import (
@@ -64,22 +71,23 @@ class PMNet(Map["Device"]):
             CELL,
             contrast_planes,
             far_from_structure,
+            without_grain,
         )
         from napari_restore.algorithms.pm_net.loading import running_network
         from napari_restore.algorithms.pm_net.network import enlarged
 
         def mapped(device: torch.device) -> Pixels:
-            image = torch.from_numpy(tile[None]).to(device)
+            image = torch.from_numpy(np.stack(tiles)).to(device)
             contrast = contrast_planes(image)
             task.report(0.1)
             # With nothing in sight the network only guesses, and noise must not pass for sharpness.
             least = enlarged(far_from_structure(contrast), BLOCK, image)
-            probability = torch.maximum(
-                running_network(self.weights, device).probability(image), least
-            )
-            return torch.cat([probability, enlarged(contrast, CELL, image)], 1)[0].cpu().numpy()
+            network = running_network(self.weights, device)
+            probability = network.probability(image, task.part(0.1, 1)).clamp_(min=least)
+            planes = enlarged(without_grain(contrast), CELL, image)
+            return torch.cat([probability, planes], 1).cpu().numpy()
 
-        return fit.run(mapped, task)
+        return list(fits[0].run(mapped, task))
 
     def labels(self, restored: Pixels, fit: "Device") -> Labels:
         probability, structure = restored[:2]
@@ -92,5 +100,5 @@ class PMNet(Map["Device"]):
         sums = (float((planes[n] * judged).sum()) for n in (0, 2, 3))
         return np.array(Totals(labels.size - count, count - blurred, blurred, *sums), np.float64)
 
-    def rows(self, tallies: Sequence[NDArray[np.float64]]) -> list[Row]:
-        return focus_rows(tallies)
+    def rows(self, tallies: Sequence[NDArray[np.float64]], scales: Sequence[float]) -> list[Row]:
+        return focus_rows(tallies, scales)

@@ -13,8 +13,13 @@ from numpy.polynomial import HermiteE
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_restore.algorithms.pm_net.bands import in_bands
+from napari_restore.contract import Task
+
 STRIDE = 4  # input pixels per pixel of a subnet's finest map
 _PYRAMID_WIDTH = 8
+_FIRST_REACH = 16  # of the layers at a quarter of the size and above
+_UNWATCHED = Task()
 _INPUT_RANGE = (-1.0, 3.0)  # bounds the effect of hot pixels
 # The order and the sigma of a Gaussian's derivative, and the degrees along which it is taken.
 _BANDS = (
@@ -136,12 +141,20 @@ class Subnet(nn.Module):
         )
         self.heads = nn.ModuleList(nn.Conv2d(n, 1, 1) for n in decoded[:4])
 
-    def forward(self, image: Tensor) -> list[Tensor]:
+    def forward(self, image: Tensor, task: Task) -> list[Tensor]:
         """Return each stage's logits of blur, the finest first."""
-        stages = self._encoded(image)
-        maps, sides = self.context(stages[-1]), []
+        first, rest = task.split([2, 3])
+        skip, small, *inputs = in_bands(self._first_stage, image, _FIRST_REACH, first.report)
+        skips = [skip]
+        for n in range(3):
+            rest.report(n / 4)
+            small = _pooled(small, torch.maximum)
+            inputs = [self.merges[n](self.entries[n](*inputs), self.pyramid[n](small))]
+            skips.append(self.skips[n + 1](*inputs))
+        rest.report(3 / 4)
+        maps, sides = self.context(*inputs), []
         for stage in reversed(range(4)):
-            skip = self.skips[stage](stages[stage])
+            skip = skips.pop()
             maps = self.decoders[stage](torch.cat([skip, enlarged(maps, 2, skip, "nearest")], 1))
             sides.append(self.heads[stage](maps).float())
         return sides[::-1]
@@ -164,17 +177,17 @@ class Subnet(nn.Module):
                 self.detail = nn.Sequential(Layer(3, quarter, 5, 2), Layer(quarter, half, stride=2))
         super()._load_from_state_dict(state, prefix, *rest)
 
-    def _encoded(self, image: Tensor) -> list[Tensor]:
+    def _first_stage(self, image: Tensor) -> list[Tensor]:
+        """Return its skip connection, the pooled image, and the inputs of the second stage."""
+        image = image.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         small = halved(image)
         stem, detail = self.stem(small), self.detail(image)
-        stages = [torch.cat([stem, detail], 1)]
-        inputs = [functional.max_pool2d(stem, 3, 2, 1), halved(detail)]
-        small = _pooled(small, torch.maximum)
-        for entry, level, merge in zip(self.entries, self.pyramid, self.merges, strict=True):
-            small = _pooled(small, torch.maximum)
-            stages.append(merge(entry(*inputs), level(small)))
-            inputs = stages[-1:]
-        return stages
+        return [
+            self.skips[0](torch.cat([stem, detail], 1)),
+            _pooled(small, torch.maximum),
+            functional.max_pool2d(stem, 3, 2, 1),
+            halved(detail),
+        ]
 
 
 class Network(nn.Module):
@@ -212,20 +225,20 @@ class Network(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self
 
-    def forward(self, images: Tensor) -> tuple[Tensor, list[list[Tensor]]]:
+    def forward(self, images: Tensor, task: Task = _UNWATCHED) -> tuple[Tensor, list[list[Tensor]]]:
         """Return the fused logits and each subnet's sides, for ``(n, 1 or 3, y, x)`` images."""
-        images = images.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         scales = [images.clamp(*_INPUT_RANGE).sub_(0.45).mul_(4)]  # as ImageNet's models expect
         for _ in self.widths[1:]:
             scales.append(halved(scales[-1]))
-        sides = [subnet(scale) for subnet, scale in zip(self.subnets, scales, strict=True)]
+        parts = task.split([scale.numel() for scale in scales])
+        sides = [subnet(*given) for subnet, *given in zip(self.subnets, scales, parts, strict=True)]
         finest = [enlarged(maps[0], 2**n, sides[0][0]) for n, maps in enumerate(sides)]
         with torch.autocast(images.device.type, enabled=False):
             return self.fusion(torch.cat(finest, 1)), sides
 
-    def probability(self, images: Tensor) -> Tensor:
+    def probability(self, images: Tensor, task: Task) -> Tensor:
         """Return the probability of blur at each pixel, as ``(n, 1, y, x)``."""
-        return enlarged(self(images)[0].contiguous() * self.gain, STRIDE, images).sigmoid()
+        return enlarged(self(images, task)[0].contiguous() * self.gain, STRIDE, images).sigmoid_()
 
 
 def halved(maps: Tensor) -> Tensor:
