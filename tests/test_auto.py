@@ -85,3 +85,12 @@ def test_the_widget_says_what_it_found_and_offers_the_recipe(viewer, dock, finis
     assert "The image is noisy: σ is " in widget.status.value
     assert "denoised with CSR" in widget.status.value
     assert widget.recipe().methods == (nr.CSR(),)
+
+
+def test_a_sharp_part_that_the_blur_map_misses_is_not_ruined():
+    truth = data.astronaut().mean(axis=-1)
+    shaken = spoilt(truth, blurs.line(15, 30), 1)
+    image = np.where(np.arange(512) < 256, shaken, spoilt(truth, [[1]], 1))
+    result = nr.run(image, nr.AutoRestore())
+    assert steps(result) == ["blind-deblur"]
+    assert psnr(result.image[:, 256:], truth[:, 256:], 255) > 40

@@ -292,10 +292,14 @@ class Filter(Method, Generic[FitT]):
         """The region outside of which pixels stay as they are, if there is one."""
         return None
 
+    def spared(self, tile: Pixels, fit: FitT) -> NDArray[np.bool_] | None:
+        """Return the pixels of a tile, without the colour axis, that are to stay as they are."""
+        return None
+
     def degraded(self, tile: Pixels, fit: FitT) -> Pixels:
         """Return a tile with the fault that the method undoes.
 
-        `apply` sees this beyond `confined_to`, where pixels without the fault would upset it.
+        `apply` sees this in place of the pixels that stay as they are, which would upset it.
         """
         return tile
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_restore.contract import Filter, Labels, Map, Pixels, Task
 from napari_restore.params import RestoreError
 from napari_restore.pipeline.cluster import Here
 from napari_restore.pipeline.source import Source
-from napari_restore.pipeline.tiles import Tile, with_halo
+from napari_restore.pipeline.tiles import Tile
 
 _FEATHER = 17  # pixels over which a confined change fades out
+
+_Region = NDArray[np.bool_] | None
 
 
 @dataclass(frozen=True)
@@ -28,24 +31,37 @@ def pieces(
     method: Filter[Any], fitted: Sequence[tuple[Source, Any]], tile: Tile, workers: Here, task: Task
 ) -> list[Piece]:
     """Apply a method to one tile of each of some images, which come with their fits."""
-    given = [_pixels(method, source, fit, tile) for source, fit in fitted]
+    given, regions = zip(
+        *(_given(method, source, fit, tile) for source, fit in fitted), strict=True
+    )
     restored = workers.call(method.apply_batch, task, given, [fit for _, fit in fitted])
     return [
-        _piece(method, source, fit, tile, *images)
-        for (source, fit), *images in zip(fitted, given, restored, strict=True)
+        _piece(method, source, fit, tile, pixels, result, region)
+        for (source, fit), pixels, result, region in zip(
+            fitted, given, restored, regions, strict=True
+        )
     ]
 
 
-def _pixels(method: Filter[Any], source: Source, fit: Any, tile: Tile) -> Pixels:
+def _given(method: Filter[Any], source: Source, fit: Any, tile: Tile) -> tuple[Pixels, _Region]:
+    """Return what the method is to see, and the part that may change if that is not all."""
     pixels = source.read(tile.padded)
-    if method.confined_to is None:
-        return pixels
-    inside = source.mask(method.confined_to)[tile.padded]
-    return np.where(inside, pixels, method.degraded(pixels, fit))
+    region = None if method.confined_to is None else source.mask(method.confined_to)[tile.padded]
+    if (spared := method.spared(pixels, fit)) is not None and spared.any():
+        region = ~spared if region is None else region & ~spared
+    if region is not None:
+        pixels = np.where(region, pixels, method.degraded(pixels, fit))
+    return pixels, region
 
 
 def _piece(
-    method: Filter[Any], source: Source, fit: Any, tile: Tile, pixels: Pixels, restored: Pixels
+    method: Filter[Any],
+    source: Source,
+    fit: Any,
+    tile: Tile,
+    pixels: Pixels,
+    restored: Pixels,
+    region: _Region,
 ) -> Piece:
     core = (slice(None), *tile.core_in_padded)
     if not np.isfinite(restored[core]).all():
@@ -61,17 +77,14 @@ def _piece(
             values = np.where(measured, restored[core][:1], np.nan)
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
-    if method.confined_to is not None:
-        change *= _confinement(source.mask(method.confined_to), tile)
+    if region is not None:
+        change *= _confinement(region)[tile.core_in_padded]
     return Piece(source.changed(tile.core, change), labels)
 
 
-def _confinement(mask: np.ndarray, tile: Tile) -> Pixels:
-    """Return weights that rise from 0 at the edge of a mask to 1 within it."""
+def _confinement(region: NDArray[np.bool_]) -> Pixels:
+    """Return weights that rise from 0 at the edge of a region to 1 within it."""
     from scipy.ndimage import uniform_filter
 
-    halo = (0,) * (mask.ndim - 2) + (_FEATHER,) * 2
-    around = with_halo(tile.core, halo, mask.shape)
-    inside = mask[around.padded].astype(np.float32)
-    weights = inside * (2 * uniform_filter(inside, _FEATHER, axes=(-2, -1)) - 1).clip(0)
-    return np.asarray(weights[around.core_in_padded])
+    inside = region.astype(np.float32)
+    return np.asarray(inside * (2 * uniform_filter(inside, _FEATHER, axes=(-2, -1)) - 1).clip(0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_restore.attachments import Region
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
@@ -12,6 +13,7 @@ from napari_restore.params import Advanced, Range, RestoreError
 
 if TYPE_CHECKING:
     from napari_restore.algorithms.blind_deblur.search import Found
+    from napari_restore.algorithms.blind_deblur.sharp_parts import SharpParts
     from napari_restore.algorithms.blind_deblur.volume import VolumeBlur
     from napari_restore.numerics.regularised import Regularised
 
@@ -35,6 +37,8 @@ class Blur:
         The blur within each plane, or that of a whole stack. At most one is found.
     error
         How far the planar kernel misses the image, beyond the measured noise.
+    sharp_parts
+        Finds what the planar kernel has not blurred.
     """
 
     solver: "Regularised"
@@ -42,6 +46,7 @@ class Blur:
     planar: "Found | None" = None
     volume: "VolumeBlur | None" = None
     error: float = 0.0
+    sharp_parts: "SharpParts | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +103,7 @@ class BlindDeblur(Filter[Blur]):
     def fit(self, sample: Sample, task: Task) -> Blur:
         from napari_restore.algorithms.blind_deblur.evidence import hidden_noise
         from napari_restore.algorithms.blind_deblur.search import find_kernel
+        from napari_restore.algorithms.blind_deblur.sharp_parts import SharpParts
         from napari_restore.algorithms.blind_deblur.volume import VolumeBlur
         from napari_restore.algorithms.blind_deblur.window import richest_view
         from napari_restore.numerics.grain import Grain
@@ -126,7 +132,8 @@ class BlindDeblur(Filter[Blur]):
         error = _KERNEL_ERROR * math.sqrt(len(found.kernel))
         if self.sigma is None:
             error = max(error, math.sqrt(sample.shape[0]) * hidden_noise(view, found.kernel, error))
-        return replace(blur, planar=found, error=error)
+        sharp_parts = SharpParts.of(found.kernel, blur.solver, error, self.confined_to is not None)
+        return replace(blur, planar=found, error=error, sharp_parts=sharp_parts)
 
     def findings(self, fit: Blur, sample: Sample) -> Findings:
         if fit.volume is not None:
@@ -155,8 +162,16 @@ class BlindDeblur(Filter[Blur]):
             one = inversion.footprint(fit.volume.solver.psf, fit.leading[-1])
         else:
             one = planar_footprint(fit.planar.kernel if fit.planar else None)
+        if fit.sharp_parts is not None:
+            one = replace(one, halo=(max(*one.halo, fit.sharp_parts.reach),) * 2)
         apart = len(fit.leading) + 2 - len(one.tile)
         return replace(one, halo=(0,) * apart + one.halo, tile=(1,) * apart + one.tile)
+
+    def spared(self, tile: Pixels, fit: Blur) -> NDArray[np.bool_] | None:
+        if fit.sharp_parts is None:
+            return None
+        planes = tile.reshape(len(tile), -1, *tile.shape[-2:]).swapaxes(0, 1)
+        return np.reshape([fit.sharp_parts.found(plane) for plane in planes], tile.shape[1:])
 
     def degraded(self, tile: Pixels, fit: Blur) -> Pixels:
         from napari_restore.numerics.degradations import blurred
