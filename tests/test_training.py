@@ -33,7 +33,7 @@ from napari_restore.training import (
     uniform_blur,
 )
 from napari_restore.training.loop import as_arrays
-from napari_restore.training.pictures import read_masked, split
+from napari_restore.training.pictures import read_masked, read_pictures, split
 
 MODELS = {"pm-net": nr.PMNet, "blur-classifier": nr.BlurClassifier}
 
@@ -174,6 +174,7 @@ def test_validation_images_are_held_back():
         ({"output": "out.pt"}, "name a .safetensors file"),
         ({"resume": True}, "no checkpoint"),
         ({"weights": "a.safetensors", "start": "random"}, "give one"),
+        ({"weights": "a.safetensors"}, "no weights file a.safetensors"),
         ({"subnets": 5}, "from 1 to 4"),
         ({"subnets": 2}, "keeps its subnets"),
         ({"output": 3}, "must be a path"),
@@ -182,6 +183,22 @@ def test_validation_images_are_held_back():
 def test_bad_settings_are_refused(settings, changes, message):
     with pytest.raises(nr.RestoreError, match=message):
         trained("pm-net", settings, **changes)
+
+
+def test_a_folder_as_output_is_refused_before_the_training(settings):
+    settings.output.mkdir()
+    with pytest.raises(nr.RestoreError, match="cannot be written"):
+        train("pm-net", settings)
+    assert not settings.checkpoint.exists()
+
+
+def test_a_plane_may_have_other_axes_of_length_one(tmp_path, photograph):
+    tifffile.imwrite(tmp_path / "a.tif", photograph)
+    tifffile.imwrite(tmp_path / "b.tif", photograph[None, None], metadata={"axes": "TZYX"})
+    assert_array_equal(*read_pictures([tmp_path], Task()))
+    tifffile.imwrite(tmp_path / "c.tif", np.stack([photograph] * 2), metadata={"axes": "ZYX"})
+    with pytest.raises(nr.RestoreError, match="single planes"):
+        read_pictures([tmp_path], Task())
 
 
 def test_masks_may_be_coloured_or_be_the_labels_of_pm_net(settings):

@@ -78,14 +78,16 @@ def image_files(folder: Path) -> list[Path]:
 
 def _plane(path: Path) -> NDArray[np.generic]:
     stored, header = io.read(path)
-    sides = [n for letter, n in zip(header.axes, header.shape, strict=True) if letter != "S"]
-    if header.axes not in ("YX", "YXS", "SYX") or min(sides) < _SMALLEST_SIDE:
+    # Microscopes and OME-TIFF store one plane with a T, C or Z of length 1.
+    lengths = {a: n for a, n in zip(header.axes, header.shape, strict=True) if n > 1}
+    axes = "".join(lengths)
+    if axes not in ("YX", "YXS", "SYX") or min(lengths["Y"], lengths["X"]) < _SMALLEST_SIDE:
         raise RestoreError(
             f"{path} has axes {header.axes} and shape {header.shape}; train on single planes, "
             f"grey or RGB, of at least {_SMALLEST_SIDE} pixels a side."
         )
-    pixels = np.asarray(stored[...])
-    return np.moveaxis(pixels, 0, -1) if header.axes == "SYX" else pixels
+    pixels = np.asarray(stored[...]).squeeze()
+    return np.moveaxis(pixels, 0, -1) if axes == "SYX" else pixels
 
 
 def split(items: Sequence[ItemT]) -> tuple[list[ItemT], list[ItemT]]:

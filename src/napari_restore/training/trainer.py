@@ -59,9 +59,10 @@ def train(
 def _check(model: str, settings: TrainingSettings) -> None:
     if model not in get_args(Model):
         raise RestoreError(f"There is no model {model!r}; choose {' or '.join(get_args(Model))}.")
-    if settings.output.suffix != ".safetensors" or not settings.output.parent.is_dir():
+    output = settings.output
+    if output.suffix != ".safetensors" or output.is_dir() or not output.parent.is_dir():
         raise RestoreError(
-            f"{settings.output} cannot be written; name a .safetensors file in an existing folder."
+            f"{output} cannot be written; name a .safetensors file in an existing folder."
         )
     if not (settings.masked or settings.photographs or settings.micrographs):
         raise RestoreError(
@@ -69,6 +70,8 @@ def _check(model: str, settings: TrainingSettings) -> None:
         )
     if settings.weights and settings.start != "shipped":
         raise RestoreError(f"The start is both {settings.start} and {settings.weights}; give one.")
+    if settings.weights and not settings.weights.is_file():
+        raise RestoreError(f"There is no weights file {settings.weights}; check the path.")
     if settings.start == "imagenet" and model != "pm-net":
         raise RestoreError("Only PM-Net can start from ImageNet; start from shipped or random.")
     if settings.subnets > 1 and settings.start == "shipped":
