@@ -175,10 +175,18 @@ def _confusion(pairs: Sequence[tuple[str, str]], answers: Sequence[str]) -> list
 def _reposed(code: Image, rng: np.random.Generator) -> Image:
     """Turn, slant, zoom and expose a code anew, since the training set holds only about twenty."""
     slant = np.diag([1, 1 / rng.uniform(0.4, 1) ** rng.integers(2)])
-    before, after = _turn(rng.uniform(0, 2 * np.pi)), _turn(rng.uniform(0, 2 * np.pi) * rng.integers(2))
-    matrix, middle = before @ slant @ after * np.exp(rng.uniform(-0.5, 0.4)), np.divide(code.shape, 2)
+    before, after = (
+        _turn(rng.uniform(0, 2 * np.pi)),
+        _turn(rng.uniform(0, 2 * np.pi) * rng.integers(2)),
+    )
+    matrix, middle = (
+        before @ slant @ after * np.exp(rng.uniform(-0.5, 0.4)),
+        np.divide(code.shape, 2),
+    )
     posed = affine_transform(code, matrix, middle - matrix @ middle, order=1, mode="reflect")
-    return degradations.with_gaussian_noise(posed ** rng.uniform(0.6, 1.6), rng.uniform(0, 0.01), rng)
+    return degradations.with_gaussian_noise(
+        posed ** rng.uniform(0.6, 1.6), rng.uniform(0, 0.01), rng
+    )
 
 
 def _turn(angle: float) -> NDArray[np.float64]:

@@ -460,3 +460,43 @@ def test_smoothed_noise_is_found_in_the_kernels_dips(shaken, rng):
     )
     assert white == 0
     assert 0.012 < smoothed < 0.04
+
+
+@pytest.mark.parametrize("is_round", [False, True])
+def test_the_sharp_edge_of_padding_does_not_hide_the_blur(shaken, is_round):
+    y, x = np.indices(shaken.shape)
+    inside = np.hypot(y - 128, x - 128) < 125 if is_round else np.minimum(y, x) > 15
+    image, true = inside * (shaken + 0.3), inside * (CAMERA[CROP] + 0.3)
+    result = nr.run(image, nr.BlindDeblur()).image
+    assert psnr(result, true) > psnr(image, true) + 4
+    assert not result[~inside].any()
+
+
+def test_an_image_of_repeated_pixels_comes_back():
+    image = np.kron(data.text()[60:140, 60:140], np.ones((4, 4), np.uint8))
+    assert np.array_equal(nr.run(image, nr.BlindDeblur()).image, image)
+
+
+def test_a_stack_whose_region_is_empty_comes_back(rng):
+    points = 5e4 * (rng.random((16, 64, 64)) < 0.003)
+    series = rng.poisson([10 + ndimage.gaussian_filter(points, (2, 1.6, 1.6))] * 2)
+    region = np.indices(series.shape)[0] == 0
+    result = nr.run(series, nr.BlindDeblur(region=region), axes="TZYX").image
+    assert result[0].max() > 1.5 * series[0].max()
+    assert np.array_equal(result[1], series[1])
+
+
+def test_an_empty_field_with_a_cell_cut_by_its_border_comes_back(rng):
+    y, x = np.indices((150, 150))
+    beyond_rim = np.hypot(y + 16, x - 75) - 20
+    cell = 1 / (1 + np.exp(beyond_rim / 2)) + 0.1 * np.exp(-beyond_rim.clip(0) / 8)
+    image = np.float32(cell + rng.normal(0, 0.004, cell.shape))
+    assert np.array_equal(nr.run(image, nr.BlindDeblur()).image, image)
+
+
+def test_a_kernel_that_digs_below_a_dark_ground_is_dropped():
+    rng, points = np.random.default_rng(5), np.zeros((150, 150))
+    points[*rng.integers(12, 138, (2, 25))] = 1
+    pairs = ndimage.gaussian_filter(points + np.roll(points, (3, 5), (0, 1)), 0.7)
+    counts = rng.poisson(20 + 1e4 * pairs)
+    assert np.array_equal(nr.run(counts, nr.BlindDeblur()).image, counts)

@@ -55,6 +55,8 @@ class Evidence:
         The grid of frequencies, and those that count.
     squared, power
         The squared angular frequency and the image's power at each that counts.
+    seen
+        The share of the image's detail that the taper at its border leaves.
     worth
         How many independent measurements each of them amounts to, at most 1.
     noise
@@ -76,7 +78,9 @@ class Evidence:
         side = max(min(plane.shape) // 12, 5)
         around = local_mean(local_mean(detail / detail.mean(), side), side)
         evening = 1 / np.sqrt(abs(around) + np.float32(_EVENING))
-        taper = np.outer(*map(_taper, detail.shape)) * evening * trust
+        frame = np.outer(*map(_taper, detail.shape))
+        self.seen = float(np.average(frame**2, weights=detail))
+        taper = frame * evening * trust
         periodogram = power(grid.forward(slopes * taper)).sum(axis=0)[self.used]
         self.power = periodogram / (grid.laplacian[self.used] * (taper**2).sum()) + np.float32(
             1e-12

@@ -116,8 +116,8 @@ class BlindDeblur(Filter[Blur]):
             if volume is not None:
                 return replace(blur, volume=volume)
             task = task.part(0.5, 1)
-        side, saturation = max(_WINDOW, 5 * (self.kernel_size or 0)), blur.solver.saturation
-        view = richest_view(sample, region, side, Grain.of(sample), saturation, task.part(0, 0.03))
+        side = max(_WINDOW, 5 * (self.kernel_size or 0))
+        view = richest_view(sample, region, side, Grain.of(sample), blur.solver, task.part(0, 0.03))
         if view is None:
             return blur
         found = find_kernel(view, self.kernel_size, self.log_weight, task.part(0.03, 1))

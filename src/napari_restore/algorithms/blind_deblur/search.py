@@ -41,7 +41,8 @@ _MOST_GATHERING = 3.5
 _STEEP = 0.45
 _TIE = 2.0  # margins
 _CAUTION = 2.0
-_MOST_RINGING = 0.03
+_MOST_RINGING, _MOST_DEFICIT = 0.03, 1 / 3
+_LEAST_SEEN = 0.15
 
 
 class Found(NamedTuple):
@@ -88,6 +89,9 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
     if not size:
         return None
     evidence = Evidence(view, luminosity(view))
+    # Of objects that the border cuts, the spectrum holds only the glow, which looks like defocus.
+    if evidence.seen < _LEAST_SEEN:
+        return None
     rings = Rings(evidence)
     standard = _Standard(view, evidence, rings.is_cut_off)
     margin = standard.margin
@@ -120,8 +124,10 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
         scored.append((support, Found(free.kernel, "free-form")))
     found = _blended({each.shape: (score, each.kernel) for score, each in scored})
     # Fine print overshoots both ways under its true kernel too.
-    is_certain = found.shape == "free-form" and free.leader.phase_gain > _CERTAIN_PHASE
-    return found if is_certain or tried(view, found.kernel).ringing < _MOST_RINGING else None
+    if found.shape == "free-form" and free.leader.phase_gain > _CERTAIN_PHASE:
+        return found
+    trial = tried(view, found.kernel)
+    return found if trial.ringing < _MOST_RINGING and trial.deficit < _MOST_DEFICIT else None
 
 
 def _describes_the_scene(view: View, rings: Rings, blur: Pixels, free_kernel: Pixels) -> bool:

@@ -24,10 +24,14 @@ class Trial(NamedTuple):
         gives that has fitted fine stripes in a sharp scene.
     gathering
         The factor by which it raises the variance, which is large where objects shrink to points.
+    deficit
+        The light that it lacks below the image's darkest level, over that which the image has
+        above it. On a dark ground, too few pixels overshoot for `ringing` to tell.
     """
 
     ringing: float
     gathering: float
+    deficit: float
 
 
 def tried(view: View, blur: Pixels) -> Trial:
@@ -41,4 +45,5 @@ def tried(view: View, blur: Pixels) -> Trial:
     low, high = np.quantile(plane[::2, ::2], (0.001, 0.999))
     slack = _OVERSHOOT * (high - low)
     ringing = min(np.mean(sharp < low - slack), np.mean(sharp > high + slack))
-    return Trial(float(ringing), float(sharp.var() / plane.var()))
+    deficit = (low - sharp).clip(0).sum() / (plane - low).clip(1e-9).sum()
+    return Trial(float(ringing), float(sharp.var() / plane.var()), float(deficit))

@@ -42,6 +42,8 @@ class VolumeBlur:
         task: Task,
     ) -> "VolumeBlur | None":
         """Fit a stack within a region, or return None if its slices show no PSF."""
+        if not region.any():
+            return None
         noise = noise_model(sample, sigma)
         block = inversion.richest_block(sample, _FIT_VOXELS, region)
         if min(block.shape[1:]) < _LEAST_SIDE or len(block) < 3 or not np.ptp(block):

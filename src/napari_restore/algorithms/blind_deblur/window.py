@@ -1,4 +1,4 @@
-"""Where to estimate the kernel: on edges, inside the user's region and away from saturation."""
+"""Where to estimate the kernel: on edges, inside the user's region and away from clipped areas."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from napari_restore.contract import Pixels, Sample, Task, Window
 from napari_restore.numerics.deconvolution import despiked
 from napari_restore.numerics.grain import Grain, unexplained
 from napari_restore.numerics.planes import local_mean
-from napari_restore.numerics.saturation import Saturation
+from napari_restore.numerics.regularised import Regularised
 
 Mask = NDArray[np.bool_]
 
@@ -20,13 +20,13 @@ _SMALLEST_SIDE = 16
 _WINDOWS_PER_AXIS = 5
 _MOST_FRAMES = 6
 _FADE = 9  # pixels
-_GLARE = 17  # the side of the square around a saturated area that is left out
+_GLARE = 17  # the side of the square around a saturated or padded area that is left out
 _LEAST_TRUSTED = 600  # pixels
 _LEAST_ISOTROPY = 0.02
 
 
 def richest_view(
-    sample: Sample, region: Mask, side: int, grain: Grain, saturation: Saturation, task: Task
+    sample: Sample, region: Mask, side: int, grain: Grain, solver: Regularised, task: Task
 ) -> View | None:
     """Return the window with the most edges in all directions, unless none can show a blur."""
     windows = list(_windows(region, side))
@@ -35,14 +35,18 @@ def richest_view(
         colours = sample.read(window)
         colours = colours.reshape(len(colours), *colours.shape[-2:])
         inside = region[window].reshape(colours.shape[1:])
-        trust = _trust(inside, saturation.clipped(colours))
+        clipped = solver.saturation.clipped(colours)
+        if solver.padding is not None:  # its edge was never blurred, and would hide the blur
+            outside = (colours == solver.padding).all(axis=0)
+            clipped, colours = clipped | outside, _levelled(colours, outside)
+        trust = _trust(inside, clipped)
         return edge_energies(_grey(colours), trust)[0], colours, trust
 
     if not windows:
         return None
     _, colours, trust = max(task.map(read, windows), key=lambda each: each[0])
     plane = _grey(colours)
-    if plane.min() == plane.max() or trust.sum() < min(_LEAST_TRUSTED, trust.size / 2):
+    if _is_blocky(plane) or trust.sum() < min(_LEAST_TRUSTED, trust.size / 2):
         return None
     plane = despiked(plane)
     roughness = unexplained([plane])
@@ -88,8 +92,24 @@ def _grey(colours: Pixels) -> Pixels:
     return plane
 
 
+def _levelled(colours: Pixels, outside: Mask) -> Pixels:
+    """Give padding the mean of the rest, or coarse levels would spread its step past the trust."""
+    if outside.all():
+        return colours
+    return np.where(outside, colours[:, ~outside].mean(axis=1)[:, None, None], colours)
+
+
+def _is_blocky(plane: Pixels) -> bool:
+    """Return whether each row, or each column, has a twin beside it, which no blur leaves.
+
+    So it is in a constant image, and in one that was enlarged without interpolation.
+    """
+    changes = (np.flatnonzero(np.diff(each).any(axis=0)) for each in (plane, plane.T))
+    return not all(1 in np.diff(places) for places in changes)
+
+
 def _trust(inside: Mask, clipped: Mask) -> Pixels:
-    """Return weights that fade out towards the region's rim and towards saturated areas."""
+    """Return weights that fade out towards the region's rim and towards clipped areas."""
     if clipped.any():
         # Lone clipped pixels are peaks of noise, which lose little.
         areas = ndimage.minimum_filter(clipped, 3)
