@@ -145,6 +145,9 @@ class Sample(Protocol):
     def read(self, window: Window) -> Pixels:
         """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
 
+    def masked(self) -> "Sample":
+        """Return this image with a `read` that gives a masked array where pixels are missing."""
+
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
         """Return the part of a PSF or region for this image's channel and frame, and its `steps`.
 
@@ -279,10 +282,13 @@ class Filter(Method, Generic[FitT]):
     turns_from
         With at least so many spatial axes, the tiles of a large image take turns, each with all
         threads, to bound memory.
+    takes_missing
+        Whether `apply` gets NaN for missing pixels, which are otherwise filled.
     """
 
     fit_share: ClassVar[float] = 0.05
     turns_from: ClassVar[int | None] = None
+    takes_missing: ClassVar[bool] = False
 
     @property
     def confined_to(self) -> Region | None:
@@ -314,7 +320,7 @@ class Filter(Method, Generic[FitT]):
 
     @abstractmethod
     def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
-        """Return a restored copy of a finite, contiguous tile of shape ``(colours, *axes)``."""
+        """Return a finite, restored copy of a contiguous tile of shape ``(colours, *axes)``."""
 
 
 class Map(Filter[FitT]):

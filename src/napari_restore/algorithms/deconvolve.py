@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
+
 from napari_restore.attachments import PSF
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range
@@ -53,6 +55,7 @@ class Deconvolve(Filter[Plan]):
     title: ClassVar[str] = "Deconvolve"
     fit_share: ClassVar[float] = 0.25
     turns_from: ClassVar[int] = 3
+    takes_missing: ClassVar[bool] = True
 
     psf: PSF
     solver: Literal["auto", "richardson-lucy", "regularised", "wiener"] = "auto"
@@ -82,25 +85,25 @@ class Deconvolve(Filter[Plan]):
         if repairs:
             estimates["psf_repairs"] = "; ".join(repairs)
         if psf.size == 1 or not sample.crops():
-            return Plan(footprint, lambda tile, task: tile, estimates)
+            return Plan(footprint, lambda tile, task: np.nan_to_num(tile), estimates)
         if solver == "regularised":
             from napari_restore.numerics.regularised import Regularised, planar_footprint
 
             found, least = Regularised.of(sample, self.sigma), inversion.least_light(sample)
-            return Plan(
-                planar_footprint(psf) if psf.ndim == 2 else footprint,
-                lambda tile, task: inversion.kept_above(
-                    least, found.restored(tile, psf, 1.0, _PSF_ERROR, task), tile
-                ),
-                estimates | found.estimates(sample),
-            )
+
+            def apply(tile: Pixels, task: Task) -> Pixels:
+                scene = found.restored(tile, psf, 1.0, _PSF_ERROR, task)
+                return inversion.kept_above(least, scene, np.where(np.isnan(tile), scene, tile))
+
+            footprint = planar_footprint(psf) if psf.ndim == 2 else footprint
+            return Plan(footprint, apply, estimates | found.estimates(sample))
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
         estimates["sigma"] = noise.sigma * sample.scale
         if solver == "wiener":
-            plan = inversion.wiener(sample, psf, min(noise.white_sigma, 1e3), self.device)
+            plan = inversion.wiener(sample.masked(), psf, min(noise.white_sigma, 1e3), self.device)
         else:
             plan = inversion.richardson_lucy(
-                sample, psf, noise, task, self.iterations, self.background, self.device
+                sample.masked(), psf, noise, task, self.iterations, self.background, self.device
             )
         return Plan(footprint, plan.apply, estimates | plan.estimates, plan.device)
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels, Task
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.grouping import Grouping
 from napari_restore.numerics.groups import Groups
 from napari_restore.numerics.jit import kernel
@@ -50,6 +51,8 @@ class Solver:
         A factor on `weight` for each pixel of the image, where the noise is not even.
     clipped
         The pixels at the detector's limit, which only say that ``k∗x`` is at least ``b``.
+    missing
+        The pixels that are as free as the margin. There, ``b`` is only where to start.
 
     Attributes
     ----------
@@ -72,10 +75,12 @@ class Solver:
         knee: float = math.inf,
         unevenness: Pixels | None = None,
         clipped: NDArray[np.bool_] | None = None,
+        missing: NDArray[np.bool_] | None = None,
     ) -> None:
         self.grid = grid = Grid(image.shape, [n * 3 // 2 for n in blur.shape])
         self._image, self._knee = image, knee
-        self._tolerance = np.float32(0.05 + 4 * sigma)
+        self._tolerance = np.float32(0.05 + 4 * sigma) * (
+ np.float32(1) if missing is None else ~missing)
         self._least_residual = -self._tolerance * (np.float32(1) if clipped is None else ~clipped)
         self._thresholds = np.full(grid.shape, _THRESHOLD, np.float32)
         if unevenness is not None:
@@ -164,7 +169,7 @@ def deconvolve(
     Parameters
     ----------
     image
-        The blurred plane or volume, with values of about 0 to 1.
+        The blurred plane or volume, with values of about 0 to 1, and NaN where it is missing.
     blur
         The kernel: odd-sized, centred and summing to 1.
     sigma
@@ -176,6 +181,10 @@ def deconvolve(
     clipped
         The saturated pixels, if there are any.
     """
+    missing = None
+    if (gaps := np.isnan(image)).any():
+        missing, image = gaps, bridged(image)
+        sigma = bridged(sigma) if isinstance(sigma, np.ndarray) else sigma
     level = math.sqrt(np.mean(np.square(sigma)))
     unevenness = _weight(sigma) / _weight(level) if np.ndim(sigma) else None
     has_patches = image.ndim == 2 and min(image.shape) >= GROUPING.patch[0]
@@ -184,8 +193,8 @@ def deconvolve(
     focus = blur.max(axis=tuple(range(blur.ndim - 2)))
     if focus.max() < _BROAD * focus.sum():
         image = despiked(image)
-    solver = Solver(image, blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped)
-    rounds = 3 * _ROUNDS if np.any(clipped) else _ROUNDS
+    solver = Solver(image, blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped, missing)
+    rounds = 3 * _ROUNDS if np.any(clipped) or missing is not None else _ROUNDS
     for done in range(rounds):
         task.report(0.3 * done / rounds)
         solver.step()

@@ -44,7 +44,7 @@ class Levels:
     def unseen(self, image: Pixels) -> NDArray[np.bool_]:
         """Return which pixels hold no measurement."""
         is_padding = image == (np.nan if self.padding is None else self.padding)
-        return np.asarray(is_padding | (image >= self.ceiling))
+        return np.asarray(is_padding | ~(image < self.ceiling))
 
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":

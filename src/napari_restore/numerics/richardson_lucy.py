@@ -8,6 +8,7 @@ from torch import Tensor
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics import neighbours
 from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.psf.spread import Spread
 from napari_restore.numerics.scene_prior import ScenePrior
@@ -60,7 +61,7 @@ class Solver:
     levels
         Of the whole image.
     hidden
-        The pixels to do without.
+        The pixels to do without, which include any NaN.
     device
         Where to compute.
 
@@ -91,7 +92,7 @@ class Solver:
         self._greatest_boosts = [max(1 / each - 1 / 4, 0) for each in spread.sharpness]
         self._first_boost = _first_boost(spread, levels.sigma) if image.ndim == 3 else 0.0
 
-        self._counts = convolver.tensor(image - np.float32(levels.zero))
+        self._counts = convolver.tensor(bridged(image) - np.float32(levels.zero))
         self._expected = torch.empty_like(self._counts)
         sensitivity = convolver.coverage()
         self._prior = ScenePrior(levels, spread, sensitivity[self.inside], rim)
@@ -100,7 +101,7 @@ class Solver:
         if self._seen_count < image.size:
             self._seen = convolver.tensor(~hidden).float()
             convolver.filtered(self._seen, convolver.transfer.conj(), sensitivity)
-            self._conceal(self._seen)
+            self._conceal(self._seen, convolver.tensor(np.isnan(image)))
         self._sensitivity = sensitivity.clamp_(min=_LEAST_SENSITIVITY)
 
         self._factor = convolver.extended(self._start())
@@ -162,11 +163,11 @@ class Solver:
         misfit.div_(expected)
         return misfit if seen is None else misfit.mul_(seen)
 
-    def _conceal(self, seen: Tensor) -> None:
-        """Replace hidden pixels by the mean around them, unless they are saturated."""
+    def _conceal(self, seen: Tensor, missing: Tensor) -> None:
+        """Replace hidden pixels by the mean around them, unless they are saturated or bridged."""
         light, weight = self._counts * seen, seen.clone()
         for values in (light, weight) * 2:
             neighbours.smooth(values, self._expected)
         mean = light.add_(0.02 * self._background).div_(weight.add_(0.02))
-        is_kept = (seen > 0) | (self._counts >= self._levels.ceiling - self._levels.zero)
+        is_kept = (seen > 0) | missing | (self._counts >= self._levels.ceiling - self._levels.zero)
         self._counts = torch.where(is_kept, self._counts, mean)

@@ -39,6 +39,7 @@ def best_rounds(
     A hidden pixel takes a block of `grain` pixels a side with it, so that neighbours which share
     its noise do not give it away.
     """
+    image = np.ma.filled(image, np.nan)
     unseen = levels.unseen(image)
     scored = np.random.default_rng(0).random(image.shape, np.float32) < _HELD_OUT / grain**2
     scored &= ~unseen

@@ -7,6 +7,7 @@ import torch
 
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.periodic import Grid, power
 
 _ROUNDS = 20
@@ -32,7 +33,7 @@ class Penalty:
         used = np.flatnonzero((passed > 1e-4) & (grid.laplacian > 0))
         used = used[:: len(used) // _MOST_FREQUENCIES + 1]
         noise = sigma**2 + _LEAST_NOISE**2
-        measured = grid.periodogram(image).flat[used] / noise
+        measured = grid.periodogram(bridged(np.ma.filled(image, np.nan))).flat[used] / noise
         passed, laplacian = passed.flat[used], grid.laplacian.flat[used]
 
         def surprise(penalty: "Penalty") -> float:
@@ -48,16 +49,18 @@ class Penalty:
 def restored(
     image: Pixels, psf: Pixels, penalty: Penalty, device: torch.device, task: Task
 ) -> Pixels:
-    """Filter a plane or a volume, after filling its margin with what the result predicts there."""
+    """Filter a plane or a volume, after filling its margin and any NaN with what is predicted."""
+    missing, image = np.isnan(image), bridged(image)
     convolver = Convolver(image.shape, psf, psf.shape, device)
     inside, filled = convolver.grid.observed, convolver.extended(image)
     inverse = convolver.inverse_filter(
         convolver.laplacian().pow_(penalty.exponent).mul_(_CAUTION * penalty.weight)
     )
     predictor, measured, previous = inverse * convolver.transfer, convolver.tensor(image), filled
+    gaps = convolver.tensor(missing) if missing.any() else None
     for done in range(_ROUNDS):
         task.report(done / _ROUNDS)
         predicted = convolver.filtered(filled, predictor, torch.empty_like(filled))
-        predicted[inside] = measured
+        predicted[inside] = measured if gaps is None else predicted[inside].where(gaps, measured)
         filled, previous = torch.lerp(previous, predicted, 1 + done / (done + 3)), predicted
     return convolver.filtered(previous, inverse, torch.empty_like(measured)).cpu().numpy()

@@ -27,7 +27,8 @@ def piece(
     method: Filter[Any], source: Source, fit: Any, tile: Tile, workers: Here, task: Task
 ) -> Piece:
     """Apply a fitted method to one tile."""
-    pixels, core = source.read(tile.padded), (slice(None), *tile.core_in_padded)
+    read = source.unfilled if method.takes_missing else source.read
+    pixels, core = read(tile.padded), (slice(None), *tile.core_in_padded)
     region = None if method.confined_to is None else source.mask(method.confined_to)
     if region is not None:
         pixels = np.where(region[tile.padded], pixels, method.degraded(pixels, fit))
@@ -45,6 +46,8 @@ def piece(
             values = np.where(measured, restored[core][:1], np.nan)
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
+    if method.takes_missing:
+        change[np.isnan(change)] = 0  # a no-data marker stays what it was
     if region is not None:
         change *= _confinement(region, tile)
     return Piece(source.changed(tile.core, change), labels)

@@ -1,5 +1,6 @@
 """One independent image of an array, read in the units that the methods work in."""
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Protocol
@@ -55,6 +56,7 @@ class Source:
         self._loaded: NDArray[Any] | None = None
         if math.prod(self.shape) <= _LOAD_WHOLE:
             self._loaded = self._raw((slice(None),) * len(self.axes))
+        self._masks = False
         self._memory: dict[Hashable, Any] = {}
         self._crops = self._varied_crops()
         self.offset, self._median, self.scale = _levels(self._crops)
@@ -84,16 +86,27 @@ class Source:
         """Return which pixels of a window are not missing in any colour."""
         return np.asarray(~np.isnan(with_nan(self._raw(window))).any(axis=0))
 
+    def masked(self) -> "Source":
+        other = copy.copy(self)
+        other._array, other._masks = self._array, True
+        return other
+
+    def unfilled(self, window: Window) -> Pixels:
+        """Return all colours of a window, with NaN for missing pixels."""
+        return self._normalised(with_nan(self._raw(window)))
+
     def read(self, window: Window) -> Pixels:
-        pixels = self._normalised(with_nan(self._raw(window)))
-        if not np.isnan(pixels).any():
+        pixels = self.unfilled(window)
+        missing = np.isnan(pixels)
+        if not missing.any():
             return pixels
+        if self._masks and not missing[..., ::2, ::2].all():
+            return np.ma.masked_array(pixels, missing)
         # With this margin, the filling does not depend on where the window ends.
         lengths = self.shape[1:]
         core = tuple(slice(*s.indices(n)) for s, n in zip(window, lengths, strict=True))
         tile = with_halo(core, (0,) * (len(core) - 2) + (FILL_REACH,) * 2, lengths)
-        surroundings = self._normalised(with_nan(self._raw(tile.padded)))
-        whole = filled(surroundings, (self._median - self.offset) / self.scale)
+        whole = filled(self.unfilled(tile.padded), (self._median - self.offset) / self.scale)
         return np.ascontiguousarray(whole[:, *tile.core_in_padded])
 
     def changed(self, window: Window, change: Pixels) -> Pixels:
