@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from napari_restore.numerics.devices import Device
 
 _PSF_ERROR = 0.002  # of the image's range; even a measured PSF misses the image by this much
+# A PSF that is cut to a thinner stack no longer explains the light that is out of focus.
+_LEAST_DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Deconvolve(Filter[Plan]):
         from napari_restore.numerics.psf.repair import repaired
 
         shape = sample.shape[1:]
-        psf, repairs = repaired(*sample.part(self.psf), shape, sample.steps)
+        room = (*(max(n, _LEAST_DEPTH) for n in shape[:-2]), *shape[-2:])
+        psf, repairs = repaired(*sample.part(self.psf), room, sample.steps)
         psf = psf.reshape((1,) * (len(shape) - psf.ndim) + psf.shape)
         footprint, solver = inversion.footprint(psf, shape[0]), self._solver(psf)
         estimates: dict[str, Any] = {"solver": solver}

@@ -11,7 +11,7 @@ from napari_restore.numerics.convolver import Convolver
 from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.psf.spread import Spread
-from napari_restore.numerics.scene_prior import ScenePrior
+from napari_restore.numerics.scene_prior import ScenePrior, hold_slices, holding_rounds
 
 _TINY = 1e-7
 # Voxels of the margin that shed less of their light on the image than this stay as they are.
@@ -91,14 +91,15 @@ class Solver:
         self._levels, self._background, self._done = levels, levels.background - levels.zero, 0
         self._greatest_boosts = [max(1 / each - 1 / 4, 0) for each in spread.sharpness]
         self._first_boost = _first_boost(spread, levels.sigma) if image.ndim == 3 else 0.0
+        self._holding_rounds = holding_rounds(image.shape, psf.shape)
 
         self._counts = convolver.tensor(bridged(image) - np.float32(levels.zero))
         self._expected = torch.empty_like(self._counts)
         sensitivity = convolver.coverage()
         self._prior = ScenePrior(levels, spread, sensitivity[self.inside], rim)
         self._scratch = list(sensitivity.new_empty(4, sensitivity[self._with_rim].numel()))
-        self._seen_count, self._seen = image.size - np.count_nonzero(hidden), None
-        if self._seen_count < image.size:
+        self._seen = None
+        if hidden.any():
             self._seen = convolver.tensor(~hidden).float()
             convolver.filtered(self._seen, convolver.transfer.conj(), sensitivity)
             self._conceal(self._seen, convolver.tensor(np.isnan(image)))
@@ -117,7 +118,11 @@ class Solver:
         factor = convolver.filtered(self._misfit(), convolver.transfer.conj(), self._factor)
         factor.div_(self._sensitivity).add_(1)
         self._prior.repel_haze(factor[inside], scene[inside], expected, self._done, self._scratch)
-        scene.mul_(factor.clamp_(min=_LEAST_FACTOR))
+        factor.clamp_(min=_LEAST_FACTOR)
+        if self._done < 3 * self._holding_rounds:
+            strength = 1 / (1 + (self._done / self._holding_rounds) ** 4)
+            hold_slices(factor, scene * self._sensitivity, strength)
+        scene.mul_(factor)
         self._prior.flatten(scene[self._with_rim], expected, self._done, self._scratch)
         self._done += 1
         self._guess = self.scene.lerp_(scene, 1 + self._done / (self._done + 3)).clamp_(min=_TINY)
@@ -125,17 +130,21 @@ class Solver:
         return expected
 
     def result(self) -> Pixels:
-        """Return the image's part of the scene, which sheds as much light as was measured.
+        """Return the image's part of the scene, less the light that it has beyond the measured.
 
-        A scene that cannot be negative gains light from the noise of the background.
+        A scene that cannot be negative gains light from the noise of the background. The margin
+        gains more than the image does, so the excess is taken where the margin matters least.
         """
-        shed = torch.mul(self.scene, self._sensitivity, out=self._factor)
-        light = self._counts - self._background
-        shed[self.inside] -= light if self._seen is None else light.mul_(self._seen)
+        excess, weight = neighbours.shaped(self._scratch[:2], self._counts.shape)
+        self._convolver.filtered(self.scene, self._convolver.transfer, excess)
+        torch.square(self._sensitivity[self.inside], out=weight).square_()
+        if self._seen is not None:
+            weight.mul_(self._seen)
+        excess.add_(self._background).sub_(self._counts).mul_(weight)
         # NumPy adds in the same order whatever the number of threads.
-        excess = float(shed.cpu().numpy().sum()) / self._seen_count if self._seen_count else 0.0
-        level = self._levels.background - excess
-        return torch.add(self.scene[self.inside], level, out=light).cpu().numpy()
+        total, count = (float(each.cpu().numpy().sum()) for each in (excess, weight))
+        level = self._levels.background - (total / count if count else 0.0)
+        return torch.add(self.scene[self.inside], level).cpu().numpy()
 
     def _start(self) -> Pixels:
         """Return the smoothed image. A voxel at 0 would stay there, so each gets some light."""

@@ -19,6 +19,24 @@ _SMOOTHING_PER_HAZE = 0.7
 _FIRST_ROUND, _ROUNDS_PER_JUDGEMENT = 2, 4
 _CELL = 4
 _REPULSION, _REPELLING_ROUNDS = 0.9, 25
+_THICK_DEPTH, _HOLDING_ROUNDS = 16, 8
+
+
+def holding_rounds(shape: tuple[int, ...], psf_shape: tuple[int, ...]) -> float:
+    """Return for about how many rounds to `hold_slices`: none, unless a stack is thin."""
+    thinness = 1 - shape[0] / min(psf_shape[0], _THICK_DEPTH)
+    return _HOLDING_ROUNDS * max(thinness, 0) if len(shape) == 3 else 0
+
+
+def hold_slices(factor: Tensor, shed: Tensor, strength: float) -> None:
+    """Scale a round's `factor` so that each slice keeps its share of the light that is `shed`.
+
+    A thin stack says little about depth. While the scene is still blurred, light would go to
+    whichever slices can explain the image soonest, and stay there.
+    """
+    before = shed.sum(2, keepdim=True).sum(1, keepdim=True)
+    after = shed.mul_(factor).sum(2, keepdim=True).sum(1, keepdim=True)
+    factor.mul_((before / after * (after.sum() / before.sum())) ** strength)
 
 
 class ScenePrior:
