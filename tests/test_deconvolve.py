@@ -16,6 +16,7 @@ from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.metrics import psnr
 from napari_restore.numerics.psf.repair import repaired
 from napari_restore.numerics.scene_prior import ScenePrior
+from napari_restore.preview import Previewer
 
 SOLVERS = ["richardson-lucy", "regularised", "wiener"]
 CPU = torch.device("cpu")
@@ -220,10 +221,77 @@ def test_a_clean_kernel_is_left_alone(kernel):
     assert_allclose(np.pad(same, (len(kernel) - len(same)) // 2), kernel, atol=2e-4)
 
 
-def test_a_psf_deeper_than_the_stack_is_cut(scene):
-    result = restored(scene[0][10:13], iterations=5)
+def test_a_psf_far_deeper_than_the_stack_is_cut(scene):
+    result = restored(scene[0][10:13], gaussian((5, 1.4, 1.4), 20), iterations=5)
     assert "cut it down" in found(result)["psf_repairs"]
     assert gain(result.image, (scene[0][10:13], scene[1][10:13])) > 0
+
+
+@pytest.mark.parametrize("depth", [2, 4])
+def test_a_few_slices_of_a_thick_specimen_are_sharpened_and_keep_their_light(hazy, rng, depth):
+    points = np.zeros((30, 110, 110))
+    points[*rng.integers(0, points.shape, (600, 3)).T] = rng.uniform(0.3, 1, 600)
+    crop = np.s_[13 : 13 + depth, 12:-12, 12:-12]
+    pair = photographed(ndimage.gaussian_filter(points, 1), hazy, crop, rng)
+    image = restored(pair[0], hazy).image
+    assert gain(image, pair) > 6
+    assert (image - 10).sum() == pytest.approx((pair[1] - 10).sum(), rel=0.12)
+
+
+def test_a_faint_specimen_in_a_small_stack_keeps_its_light(rng):
+    truth = np.zeros((12, 32, 32))
+    truth[6, 10::12, 10::12] = 2000
+    light = fftconvolve(ndimage.gaussian_filter(truth, 1), PSF, "same")
+    noise = rng.normal(0, 10, (3, *light.shape))
+    # With both signs, the noise's own total cancels.
+    totals = [(restored(100 + light + each).image - 100).sum() for each in (*noise, *-noise)]
+    assert np.mean(totals) == pytest.approx(truth.sum(), rel=0.04)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("gap", [np.s_[12], np.s_[8:16, 20:44, 20:44]])
+def test_missing_voxels_have_no_weight(scene, solver, gap):
+    holed = scene[0].copy()
+    holed[gap] = np.nan
+    kept = ~np.isnan(holed)
+    rest = scene[0][kept], scene[1][kept]
+    image, whole = (restored(each, solver=solver).image for each in (holed, scene[0]))
+    assert_array_equal(np.isnan(image), ~kept)
+    assert gain(image[kept], rest) > gain(whole[kept], rest) - 0.5
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("axes", ["YX", "YXS"])
+def test_a_hole_in_a_plane_does_not_ring(photograph, rng, solver, axes):
+    truth, psf = photograph[40:168, 60:188], blurs.line(11, 30)
+    blurred = ndimage.convolve(truth, psf) + rng.normal(0, 1, truth.shape)
+    kept = np.pad(np.zeros((48, 48), bool), 40, constant_values=True)
+    if axes == "YXS":
+        truth, blurred, kept = (np.dstack([each] * 3) for each in (truth, blurred, kept))
+    image, whole = (
+        restored(each, psf, axes, solver=solver).image[kept]
+        for each in (np.where(kept, blurred, np.nan), blurred)
+    )
+    assert psnr(image, truth[kept], 1) > psnr(whole, truth[kept], 1) - 0.7
+
+
+def test_tiles_and_previews_leave_out_missing_voxels(scene, monkeypatch):
+    holed, method = scene[0].copy(), nr.Deconvolve(psf=PSF, iterations=20)
+    holed[12] = holed[:, :, 25:38] = np.nan
+    whole, footprint = nr.run(holed, method, axes="ZYX").image, nr.Deconvolve.footprint
+    window, tolerance = np.s_[11:12, :30, :30], 0.01 * np.nanmax(whole)
+    assert_allclose(Previewer(holed, "ZYX").window(method, window), whole[window], atol=tolerance)
+    monkeypatch.setattr(
+        nr.Deconvolve, "footprint", lambda *a: dataclasses.replace(footprint(*a), tile=(12, 32, 32))
+    )
+    assert_allclose(nr.run(holed, method, axes="ZYX").image, whole, atol=tolerance)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_preview_far_from_any_measurement_stays_missing(degraded, solver):
+    holed = np.pad(degraded, (0, 150), constant_values=np.nan)
+    method = nr.Deconvolve(psf=blurs.disc(2), solver=solver)
+    assert np.isnan(Previewer(holed, "YX").window(method, np.s_[-20:, -20:])).all()
 
 
 def test_each_channel_gets_its_own_psf(scene):

@@ -146,7 +146,7 @@ class Sample(Protocol):
         """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
 
     def masked(self) -> "Sample":
-        """Return this image with a `read` that gives a masked array where pixels are missing."""
+        """Return this image with a `read` that gives a masked array if some pixels are missing."""
 
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
         """Return the part of a PSF or region for this image's channel and frame, and its `steps`.

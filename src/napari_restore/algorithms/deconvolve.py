@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _PSF_ERROR = 0.002  # of the image's range; even a measured PSF misses the image by this much
 # A PSF that is cut to a thinner stack no longer explains the light that is out of focus.
+# The regularised solver gains too little from a deeper one to pay for it.
 _LEAST_DEPTH = 16
 
 
@@ -80,7 +81,8 @@ class Deconvolve(Filter[Plan]):
         from napari_restore.numerics.psf.repair import repaired
 
         shape = sample.shape[1:]
-        room = (*(max(n, _LEAST_DEPTH) for n in shape[:-2]), *shape[-2:])
+        least_depth = 1 if self.solver == "regularised" else _LEAST_DEPTH
+        room = (*(max(n, least_depth) for n in shape[:-2]), *shape[-2:])
         psf, repairs = repaired(*sample.part(self.psf), room, sample.steps)
         psf = psf.reshape((1,) * (len(shape) - psf.ndim) + psf.shape)
         footprint, solver = inversion.footprint(psf, shape[0]), self._solver(psf)

@@ -61,16 +61,16 @@ class Convolver:
         """Return an image on the grid, with ramps across the margin."""
         return self.tensor(self.grid.extended(image))
 
-    def coverage(self) -> Tensor:
-        """Return the share of each point's light that falls on the image."""
+    def coverage(self, profiles: Sequence[Pixels]) -> Tensor:
+        """Return the share of each point's light that falls on the image.
+
+        A pixel's light is weighted by the product of `profiles`, one for each axis of the image.
+        """
         share = self.tensor(self._psf)
-        for length, inside, taps in zip(
-            self.grid.shape, self.grid.observed, share.shape, strict=True
-        ):
+        for length, profile, taps in zip(self.grid.shape, profiles, share.shape, strict=True):
             lands = np.add.outer(np.arange(taps) - taps // 2, np.arange(length)) % length
-            share = torch.tensordot(
-                share, self.tensor((lands < inside.stop).astype("f4")), ([0], [0])
-            )
+            weights = np.pad(profile, (0, length - len(profile)))[lands]
+            share = torch.tensordot(share, self.tensor(weights), ([0], [0]))
         return share
 
     def laplacian(self) -> Tensor:

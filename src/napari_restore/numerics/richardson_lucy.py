@@ -1,5 +1,7 @@
 """Accelerated Richardson-Lucy deconvolution, with a background and an unknown boundary."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ _BOOST = 0.12
 _FIRST_BOOST, _MOST_FIRST_BOOST, _BOOST_DECAY = 1.4, 4, 0.5
 _NOISY = 0.04  # of the image's range
 _START_SMOOTHINGS = {2: 2, 3: 1}
+_INNER_POWER = 4  # of the share of a pixel's light that comes from within the image
 
 
 def restored(
@@ -46,6 +49,12 @@ def _first_boost(spread: Spread, sigma: float) -> float:
     """
     room = min(_FIRST_BOOST / spread.solid_share, _MOST_FIRST_BOOST)
     return room / (1 + (sigma / _NOISY) ** 2)
+
+
+def _coverage(psf: Pixels, axis: int, length: int) -> Pixels:
+    """Return, along one axis, the share of a pixel's light that comes from within the image."""
+    taps = np.moveaxis(psf, axis, 0).reshape(psf.shape[axis], -1).sum(axis=1)
+    return np.convolve(np.ones(length, np.float32), taps)[len(taps) // 2 :][:length]
 
 
 class Solver:
@@ -91,11 +100,12 @@ class Solver:
         self._levels, self._background, self._done = levels, levels.background - levels.zero, 0
         self._greatest_boosts = [max(1 / each - 1 / 4, 0) for each in spread.sharpness]
         self._first_boost = _first_boost(spread, levels.sigma) if image.ndim == 3 else 0.0
+        self._coverages = [_coverage(psf, axis, n) for axis, n in enumerate(image.shape)]
         self._holding_rounds = holding_rounds(image.shape, psf.shape)
 
         self._counts = convolver.tensor(bridged(image) - np.float32(levels.zero))
         self._expected = torch.empty_like(self._counts)
-        sensitivity = convolver.coverage()
+        sensitivity = convolver.coverage([np.ones(n, np.float32) for n in image.shape])
         self._prior = ScenePrior(levels, spread, sensitivity[self.inside], rim)
         self._scratch = list(sensitivity.new_empty(4, sensitivity[self._with_rim].numel()))
         self._seen = None
@@ -135,16 +145,20 @@ class Solver:
         A scene that cannot be negative gains light from the noise of the background. The margin
         gains more than the image does, so the excess is taken where the margin matters least.
         """
-        excess, weight = neighbours.shaped(self._scratch[:2], self._counts.shape)
-        self._convolver.filtered(self.scene, self._convolver.transfer, excess)
-        torch.square(self._sensitivity[self.inside], out=weight).square_()
-        if self._seen is not None:
-            weight.mul_(self._seen)
-        excess.add_(self._background).sub_(self._counts).mul_(weight)
+        convolver = self._convolver
+        profiles = [each**_INNER_POWER for each in self._coverages]
+        weight = convolver.tensor(reduce(np.multiply.outer, profiles))
+        if self._seen is None:
+            shed = convolver.coverage(profiles)
+        else:
+            shed = convolver.filtered(weight.mul_(self._seen), convolver.transfer.conj(), self._factor)
+        light = torch.sub(self._counts, self._background, out=self._expected).mul_(weight)
         # NumPy adds in the same order whatever the number of threads.
-        total, count = (float(each.cpu().numpy().sum()) for each in (excess, weight))
-        level = self._levels.background - (total / count if count else 0.0)
-        return torch.add(self.scene[self.inside], level).cpu().numpy()
+        predicted, measured, count = (
+            float(each.cpu().numpy().sum()) for each in (shed.mul_(self.scene), light, weight)
+        )
+        level = self._levels.background - ((predicted - measured) / count if count else 0.0)
+        return torch.add(self.scene[self.inside], level, out=weight).cpu().numpy()
 
     def _start(self) -> Pixels:
         """Return the smoothed image. A voxel at 0 would stay there, so each gets some light."""

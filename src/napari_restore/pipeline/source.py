@@ -100,6 +100,7 @@ class Source:
         missing = np.isnan(pixels)
         if not missing.any():
             return pixels
+        # Statistics of a masked array, or of its every second pixel, need something to go on.
         if self._masks and not missing[..., ::2, ::2].all():
             return np.ma.masked_array(pixels, missing)
         # With this margin, the filling does not depend on where the window ends.
