@@ -80,7 +80,8 @@ class Solver:
         self.grid = grid = Grid(image.shape, [n * 3 // 2 for n in blur.shape])
         self._image, self._knee = image, knee
         self._tolerance = np.float32(0.05 + 4 * sigma) * (
- np.float32(1) if missing is None else ~missing)
+            np.float32(1) if missing is None else ~missing
+        )
         self._least_residual = -self._tolerance * (np.float32(1) if clipped is None else ~clipped)
         self._thresholds = np.full(grid.shape, _THRESHOLD, np.float32)
         if unevenness is not None:
@@ -193,7 +194,9 @@ def deconvolve(
     focus = blur.max(axis=tuple(range(blur.ndim - 2)))
     if focus.max() < _BROAD * focus.sum():
         image = despiked(image)
-    solver = Solver(image, blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped, missing)
+    solver = Solver(
+        image, blur, level, weight, _LOG_SHARE * log_weight, knee, unevenness, clipped, missing
+    )
     rounds = 3 * _ROUNDS if np.any(clipped) or missing is not None else _ROUNDS
     for done in range(rounds):
         task.report(0.3 * done / rounds)

@@ -151,7 +151,9 @@ class Solver:
         if self._seen is None:
             shed = convolver.coverage(profiles)
         else:
-            shed = convolver.filtered(weight.mul_(self._seen), convolver.transfer.conj(), self._factor)
+            shed = convolver.filtered(
+                weight.mul_(self._seen), convolver.transfer.conj(), self._factor
+            )
         light = torch.sub(self._counts, self._background, out=self._expected).mul_(weight)
         # NumPy adds in the same order whatever the number of threads.
         predicted, measured, count = (
