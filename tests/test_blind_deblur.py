@@ -463,10 +463,11 @@ def test_smoothed_noise_is_found_in_the_kernels_dips(shaken, rng):
 
 
 @pytest.mark.parametrize("is_round", [False, True])
-def test_the_sharp_edge_of_padding_does_not_hide_the_blur(shaken, is_round):
+@pytest.mark.parametrize("lift", [0.3, -0.05], ids=["apart", "as dark as the scene"])
+def test_the_sharp_edge_of_padding_does_not_hide_the_blur(shaken, is_round, lift):
     y, x = np.indices(shaken.shape)
     inside = np.hypot(y - 128, x - 128) < 125 if is_round else np.minimum(y, x) > 15
-    image, true = inside * (shaken + 0.3), inside * (CAMERA[CROP] + 0.3)
+    image, true = inside * (shaken + lift), inside * (CAMERA[CROP] + lift)
     result = nr.run(image, nr.BlindDeblur()).image
     assert psnr(result, true) > psnr(image, true) + 4
     assert not result[~inside].any()

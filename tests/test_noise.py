@@ -89,6 +89,13 @@ def test_flaws_do_not_fool_it(scene, rng, flaw):
     assert estimates(image)["sigma"] == pytest.approx(10, rel=0.12)
 
 
+def test_padding_as_dark_as_the_scene_does_not_fool_it(rng):
+    image = gaussian_filter(np.float32(data.camera()[80:280, 150:350]), 2) - 10
+    inside = np.hypot(*np.indices(image.shape) - 100) < 96
+    image = inside * (image + rng.normal(0, 1, image.shape))
+    assert estimates(image)["sigma"] == pytest.approx(1, rel=0.15)
+
+
 def test_quantisation_adds_to_faint_noise(scene, rng):
     image = np.uint8(np.round(20 + 30 * scene + rng.normal(0, 0.5, scene.shape)))
     assert estimates(image)["sigma"] == pytest.approx(np.sqrt(0.25 + 1 / 12), rel=0.12)

@@ -257,9 +257,10 @@ class Weights(Attachment):
     def of(cls, value: Any) -> Self:
         if isinstance(value, cls):
             return value
-        if not isinstance(value, str | os.PathLike) or not Path(value).is_file():
+        if not isinstance(value, str | os.PathLike):
             raise RestoreError(f"The weights are {value!r}; give the path of a safetensors file.")
-        path = Path(value)
+        if not (path := Path(value)).is_file():
+            raise RestoreError(f"There is no weights file {path}; check the path.")
         if path.stat().st_size > _MOST_WEIGHT_BYTES:
             raise RestoreError(f"{path} is over 256 MB, which no weights of this package are.")
         return cls(path.read_bytes(), path.name)

@@ -145,6 +145,9 @@ class Sample(Protocol):
     def read(self, window: Window) -> Pixels:
         """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
 
+    def unfilled(self, window: Window) -> Pixels:
+        """Return all colours of a window, with NaN for missing pixels."""
+
     def part(self, picture: Picture) -> tuple[NDArray[Any], dict[str, float]]:
         """Return the part of a PSF or region for this image's channel and frame, and its `steps`.
 
@@ -281,11 +284,14 @@ class Filter(Method, Generic[FitT]):
         threads, to bound memory.
     batch_pixels
         Small images go to `apply_batch` in groups of up to so many pixels.
+    takes_missing
+        Whether `apply` gets NaN for missing pixels, which are otherwise filled.
     """
 
     fit_share: ClassVar[float] = 0.05
     turns_from: ClassVar[int | None] = None
     batch_pixels: ClassVar[int] = 0
+    takes_missing: ClassVar[bool] = False
 
     @property
     def confined_to(self) -> Region | None:
@@ -321,7 +327,7 @@ class Filter(Method, Generic[FitT]):
 
     @abstractmethod
     def apply(self, tile: Pixels, fit: FitT, task: Task) -> Pixels:
-        """Return a restored copy of a finite, contiguous tile of shape ``(colours, *axes)``."""
+        """Return a finite, restored copy of a contiguous tile of shape ``(colours, *axes)``."""
 
     def apply_batch(
         self, tiles: Sequence[Pixels], fits: Sequence[FitT], task: Task

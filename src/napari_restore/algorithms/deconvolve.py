@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
+import numpy as np
+
 from napari_restore.attachments import PSF
 from napari_restore.contract import Filter, Findings, Footprint, Pixels, Sample, Task
 from napari_restore.params import Advanced, Range
@@ -12,6 +14,9 @@ if TYPE_CHECKING:
     from napari_restore.numerics.devices import Device
 
 _PSF_ERROR = 0.002  # of the image's range; even a measured PSF misses the image by this much
+# A PSF that is cut to a thinner stack no longer explains the light that is out of focus.
+# The regularised solver gains too little from a deeper one to pay for it.
+_LEAST_DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Deconvolve(Filter[Plan]):
     title: ClassVar[str] = "Deconvolve"
     fit_share: ClassVar[float] = 0.25
     turns_from: ClassVar[int] = 3
+    takes_missing: ClassVar[bool] = True
 
     psf: PSF
     solver: Literal["auto", "richardson-lucy", "regularised", "wiener"] = "auto"
@@ -75,25 +81,27 @@ class Deconvolve(Filter[Plan]):
         from napari_restore.numerics.psf.repair import repaired
 
         shape = sample.shape[1:]
-        psf, repairs = repaired(*sample.part(self.psf), shape, sample.steps)
+        least_depth = 1 if self.solver == "regularised" else _LEAST_DEPTH
+        room = (*(max(n, least_depth) for n in shape[:-2]), *shape[-2:])
+        psf, repairs = repaired(*sample.part(self.psf), room, sample.steps)
         psf = psf.reshape((1,) * (len(shape) - psf.ndim) + psf.shape)
         footprint, solver = inversion.footprint(psf, shape[0]), self._solver(psf)
         estimates: dict[str, Any] = {"solver": solver}
         if repairs:
             estimates["psf_repairs"] = "; ".join(repairs)
         if psf.size == 1 or not sample.crops():
-            return Plan(footprint, lambda tile, task: tile, estimates)
+            return Plan(footprint, lambda tile, task: np.nan_to_num(tile), estimates)
         if solver == "regularised":
             from napari_restore.numerics.regularised import Regularised, planar_footprint
 
             found, least = Regularised.of(sample, self.sigma), inversion.least_light(sample)
-            return Plan(
-                planar_footprint(psf) if psf.ndim == 2 else footprint,
-                lambda tile, task: inversion.kept_above(
-                    least, found.restored(tile, psf, 1.0, _PSF_ERROR, task), tile
-                ),
-                estimates | found.estimates(sample),
-            )
+
+            def apply(tile: Pixels, task: Task) -> Pixels:
+                scene = found.restored(tile, psf, 1.0, _PSF_ERROR, task)
+                return inversion.kept_above(least, scene, np.where(np.isnan(tile), scene, tile))
+
+            footprint = planar_footprint(psf) if psf.ndim == 2 else footprint
+            return Plan(footprint, apply, estimates | found.estimates(sample))
         noise = noise_model(sample, self.sigma, planar=self.iterations is not None)
         estimates["sigma"] = noise.sigma * sample.scale
         if solver == "wiener":

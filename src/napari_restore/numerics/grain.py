@@ -10,6 +10,7 @@ from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.deconvolution import despiked
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.estimate import noise_model
+from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.planes import local_mean
 
 _PATCH = 5
@@ -52,14 +53,12 @@ class Grain:
         return np.asarray(self.sigma * np.sqrt(np.maximum(variances / typical, 0.01)), np.float32)
 
 
-def artefact_level(sample: Sample, padding: float | None) -> float:
+def artefact_level(sample: Sample, padding: Padding | None) -> float:
     """Return the level of what demosaicing and compression leave, which the noise model skips.
 
     It is whiter between every second grey pixel, where some of the scene is mistaken for it too.
     """
-    crops = sample.crops()
-    if padding is not None:
-        crops = [np.where(crop == padding, np.float32("nan"), crop) for crop in crops]
+    crops = padding.hidden(sample.crops()) if padding else sample.crops()
     sparse = [despiked(crop.mean(axis=0))[::2, ::2] for crop in crops]
     return 0.6 * math.sqrt(sample.shape[0]) * unexplained(sparse)
 

@@ -131,23 +131,30 @@ def kept_above(least: float, scene: Pixels, image: Pixels) -> Pixels:
 def richest_block(sample: Sample, voxels: int, region: NDArray[np.bool_] | None = None) -> Pixels:
     """Return, in grey, the block of about so many voxels that varies the most.
 
-    It lies within the box around `region`. Of a series, it is from the middle frame.
+    It lies within the box around `region`. Of a series, it is from the first, the middle or the
+    last frame. Missing voxels are NaN.
     """
-    frames = [slice(n // 2, n // 2 + 1) for n in sample.shape[1:2] if "T" in sample.axes]
-    box = [(0, n) for n in sample.shape[1 + len(frames) :]]
+    is_series = "T" in sample.axes
+    frames = sorted({0, sample.shape[1] // 2, sample.shape[1] - 1}) if is_series else []
+    box = [(0, n) for n in sample.shape[1 + is_series :]]
     if region is not None and any(region.strides):  # one that is all true is a broadcast value
-        mask = region[*frames].reshape(sample.shape[1 + len(frames) :])
+        mask = region[frames].any(axis=0) if is_series else region
         box = [
             (s.start, s.stop) for found in ndimage.find_objects(mask.astype("u1")) for s in found
         ] or box
     depth = [min(stop - start, _TRIAL_DEPTH) for start, stop in box[:-2]]
     side = math.isqrt(voxels // math.prod(depth))
-    spans = []
+    spans = [[slice(n, n + 1) for n in frames]] if is_series else []
     for (first, stop), size in zip(box, (*depth, side, side), strict=True):
         count = min(math.ceil((stop - first) / size), 3)
         starts = np.linspace(first, max(stop - size, first), count, dtype=int)
         spans.append([slice(start, min(start + size, stop)) for start in starts])
-    blocks = (sample.read((*frames, *w)).mean(axis=0) for w in itertools.product(*spans))
-    # A few extreme pixels must not decide.
-    block: Pixels = max(blocks, key=lambda block: float(block[..., ::2, ::2].clip(-1, 2).std()))
-    return block[0] if frames else block
+    blocks = (sample.unfilled(window).mean(axis=0) for window in itertools.product(*spans))
+    block: Pixels = max(blocks, key=_variety)
+    return block[0] if is_series else block
+
+
+def _variety(block: Pixels) -> float:
+    values = block[..., ::2, ::2].clip(-1, 2)  # a few extreme pixels must not decide
+    known = values[~np.isnan(values)]
+    return float(known.std()) * known.size / values.size if known.size else 0.0

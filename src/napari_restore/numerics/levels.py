@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_restore.contract import Pixels, Sample
-from napari_restore.numerics.noise.estimate import outside_value
+from napari_restore.numerics.noise.estimate import outside
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.saturation import Saturation
 
 _BLOCK = 4
@@ -29,7 +30,7 @@ class Levels:
     photon
         What one photon would add to a pixel, if photons made all the noise.
     padding
-        The value of pixels outside the field of view, as deskewing and stitching leave them.
+        The pixels outside the field of view, as deskewing and stitching leave them.
     ceiling
         The level from which pixels are saturated.
     """
@@ -38,20 +39,20 @@ class Levels:
     zero: float
     sigma: float
     photon: float = 0.0
-    padding: float | None = None
+    padding: Padding | None = None
     ceiling: float = math.inf
 
     def unseen(self, image: Pixels) -> NDArray[np.bool_]:
         """Return which pixels hold no measurement."""
-        is_padding = image == (np.nan if self.padding is None else self.padding)
-        return np.asarray(is_padding | (image >= self.ceiling))
+        is_padding = self.padding is not None and self.padding.mask(image)
+        return np.asarray(is_padding | ~(image < self.ceiling))
 
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
         """Measure the levels. A `background` in the user's units is taken as it is."""
-        crops, padding = sample.crops(), outside_value(sample, noise)
+        crops, padding = sample.crops(), outside(sample, noise)
         if padding is not None:
-            crops = [np.where(crop == padding, np.float32("nan"), crop) for crop in crops]
+            crops = padding.hidden(crops)
         darkest = min((float(c.variances[0]) ** 0.5 for c in noise.curves), default=0.0)
         lowest = float(np.fmin.reduce([np.fmin.reduce(crop, None) for crop in crops] or [0]))
         means = np.concatenate([[], *(_block_means(crop).ravel() for crop in crops)])

@@ -10,7 +10,8 @@ from scipy.ndimage import distance_transform_edt
 from napari_restore.contract import Footprint, Pixels, Sample, Task
 from napari_restore.numerics.deconvolution import GROUPING, deconvolve, halo
 from napari_restore.numerics.grain import Grain, artefact_level
-from napari_restore.numerics.noise.estimate import noise_model, outside_value
+from napari_restore.numerics.noise.estimate import noise_model, outside
+from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.saturation import Saturation
 
 _TILE = 1024
@@ -36,18 +37,18 @@ class Regularised:
     saturation
         Which pixels are clipped.
     padding
-        The value of pixels outside the field of view, if there are any.
+        The pixels outside the field of view, if there are any.
     """
 
     grain: Grain
     least_sigma: float
     saturation: Saturation
-    padding: float | None
+    padding: Padding | None
 
     @classmethod
     def of(cls, sample: Sample, sigma: float | None) -> "Regularised":
         """Measure an image. `sigma` is in the user's units, or None to estimate the noise."""
-        padding = outside_value(sample, noise_model(sample, planar=True))
+        padding = outside(sample, noise_model(sample, planar=True))
         if sigma is None:
             grain, least = Grain.of(sample), artefact_level(sample, padding)
         else:
@@ -59,19 +60,25 @@ class Regularised:
         sigma = max(self.grain.sigma, self.least_sigma) * sample.scale
         return {"sigma": sigma} | self.saturation.estimates()
 
+    def padded(self, colours: Pixels) -> NDArray[np.bool_]:
+        """Return which pixels are padding in all colours."""
+        if self.padding is None:
+            return np.zeros(colours.shape[1:], bool)
+        return np.asarray(self.padding.mask(colours).all(axis=0))
+
     def restored(
         self, colours: Pixels, kernel: Pixels, log_weight: float, error: float, task: Task
     ) -> Pixels:
         """Deconvolve a plane or a volume. The kernel's own `error` counts as so much noise."""
-        outside = (colours == (np.nan if self.padding is None else self.padding)).all(axis=0)
-        if outside.all():
+        padded = self.padded(colours)
+        if padded.all():
             return colours
-        if not outside.any():
+        if not padded.any():
             return self._restored(colours, kernel, log_weight, error, task)
         # The padding's edge was never blurred, and would ring.
-        nearest = distance_transform_edt(outside, return_distances=False, return_indices=True)
+        nearest = distance_transform_edt(padded, return_distances=False, return_indices=True)
         filled = np.ascontiguousarray(colours[:, *nearest])
-        return np.where(outside, colours, self._restored(filled, kernel, log_weight, error, task))
+        return np.where(padded, colours, self._restored(filled, kernel, log_weight, error, task))
 
     def _restored(
         self, colours: Pixels, kernel: Pixels, log_weight: float, error: float, task: Task

@@ -1,5 +1,7 @@
 """Accelerated Richardson-Lucy deconvolution, with a background and an unknown boundary."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,9 +10,10 @@ from torch import Tensor
 from napari_restore.contract import Pixels, Task
 from napari_restore.numerics import neighbours
 from napari_restore.numerics.convolver import Convolver
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.levels import Levels
 from napari_restore.numerics.psf.spread import Spread
-from napari_restore.numerics.scene_prior import ScenePrior
+from napari_restore.numerics.scene_prior import ScenePrior, hold_slices, holding_rounds
 
 _TINY = 1e-7
 # Voxels of the margin that shed less of their light on the image than this stay as they are.
@@ -23,6 +26,7 @@ _BOOST = 0.12
 _FIRST_BOOST, _MOST_FIRST_BOOST, _BOOST_DECAY = 1.4, 4, 0.5
 _NOISY = 0.04  # of the image's range
 _START_SMOOTHINGS = {2: 2, 3: 1}
+_INNER_POWER = 4  # of the share of a pixel's light that comes from within the image
 
 
 def restored(
@@ -47,6 +51,12 @@ def _first_boost(spread: Spread, sigma: float) -> float:
     return room / (1 + (sigma / _NOISY) ** 2)
 
 
+def _coverage(psf: Pixels, axis: int, length: int) -> Pixels:
+    """Return, along one axis, the share of a pixel's light that comes from within the image."""
+    taps = np.moveaxis(psf, axis, 0).reshape(psf.shape[axis], -1).sum(axis=1)
+    return np.convolve(np.ones(length, np.float32), taps)[len(taps) // 2 :][:length]
+
+
 class Solver:
     """The rounds of Richardson-Lucy on one image.
 
@@ -60,7 +70,7 @@ class Solver:
     levels
         Of the whole image.
     hidden
-        The pixels to do without.
+        The pixels to do without, which include any NaN.
     device
         Where to compute.
 
@@ -90,17 +100,19 @@ class Solver:
         self._levels, self._background, self._done = levels, levels.background - levels.zero, 0
         self._greatest_boosts = [max(1 / each - 1 / 4, 0) for each in spread.sharpness]
         self._first_boost = _first_boost(spread, levels.sigma) if image.ndim == 3 else 0.0
+        self._coverages = [_coverage(psf, axis, n) for axis, n in enumerate(image.shape)]
+        self._holding_rounds = holding_rounds(image.shape, psf.shape)
 
-        self._counts = convolver.tensor(image - np.float32(levels.zero))
+        self._counts = convolver.tensor(bridged(image) - np.float32(levels.zero))
         self._expected = torch.empty_like(self._counts)
-        sensitivity = convolver.coverage()
+        sensitivity = convolver.coverage([np.ones(n, np.float32) for n in image.shape])
         self._prior = ScenePrior(levels, spread, sensitivity[self.inside], rim)
         self._scratch = list(sensitivity.new_empty(4, sensitivity[self._with_rim].numel()))
-        self._seen_count, self._seen = image.size - np.count_nonzero(hidden), None
-        if self._seen_count < image.size:
+        self._seen = None
+        if hidden.any():
             self._seen = convolver.tensor(~hidden).float()
             convolver.filtered(self._seen, convolver.transfer.conj(), sensitivity)
-            self._conceal(self._seen)
+            self._conceal(self._seen, convolver.tensor(np.isnan(image)))
         self._sensitivity = sensitivity.clamp_(min=_LEAST_SENSITIVITY)
 
         self._factor = convolver.extended(self._start())
@@ -116,7 +128,11 @@ class Solver:
         factor = convolver.filtered(self._misfit(), convolver.transfer.conj(), self._factor)
         factor.div_(self._sensitivity).add_(1)
         self._prior.repel_haze(factor[inside], scene[inside], expected, self._done, self._scratch)
-        scene.mul_(factor.clamp_(min=_LEAST_FACTOR))
+        factor.clamp_(min=_LEAST_FACTOR)
+        if self._done < 3 * self._holding_rounds:
+            strength = 1 / (1 + (self._done / self._holding_rounds) ** 4)
+            hold_slices(factor, scene * self._sensitivity, strength)
+        scene.mul_(factor)
         self._prior.flatten(scene[self._with_rim], expected, self._done, self._scratch)
         self._done += 1
         self._guess = self.scene.lerp_(scene, 1 + self._done / (self._done + 3)).clamp_(min=_TINY)
@@ -124,17 +140,27 @@ class Solver:
         return expected
 
     def result(self) -> Pixels:
-        """Return the image's part of the scene, which sheds as much light as was measured.
+        """Return the image's part of the scene, less the light that it has beyond the measured.
 
-        A scene that cannot be negative gains light from the noise of the background.
+        A scene that cannot be negative gains light from the noise of the background. The margin
+        gains more than the image does, so the excess is taken where the margin matters least.
         """
-        shed = torch.mul(self.scene, self._sensitivity, out=self._factor)
-        light = self._counts - self._background
-        shed[self.inside] -= light if self._seen is None else light.mul_(self._seen)
+        convolver = self._convolver
+        profiles = [each**_INNER_POWER for each in self._coverages]
+        weight = convolver.tensor(reduce(np.multiply.outer, profiles))
+        if self._seen is None:
+            shed = convolver.coverage(profiles)
+        else:
+            shed = convolver.filtered(
+                weight.mul_(self._seen), convolver.transfer.conj(), self._factor
+            )
+        light = torch.sub(self._counts, self._background, out=self._expected).mul_(weight)
         # NumPy adds in the same order whatever the number of threads.
-        excess = float(shed.cpu().numpy().sum()) / self._seen_count if self._seen_count else 0.0
-        level = self._levels.background - excess
-        return torch.add(self.scene[self.inside], level, out=light).cpu().numpy()
+        predicted, measured, count = (
+            float(each.cpu().numpy().sum()) for each in (shed.mul_(self.scene), light, weight)
+        )
+        level = self._levels.background - ((predicted - measured) / count if count else 0.0)
+        return torch.add(self.scene[self.inside], level, out=weight).cpu().numpy()
 
     def _start(self) -> Pixels:
         """Return the smoothed image. A voxel at 0 would stay there, so each gets some light."""
@@ -162,11 +188,11 @@ class Solver:
         misfit.div_(expected)
         return misfit if seen is None else misfit.mul_(seen)
 
-    def _conceal(self, seen: Tensor) -> None:
-        """Replace hidden pixels by the mean around them, unless they are saturated."""
+    def _conceal(self, seen: Tensor, missing: Tensor) -> None:
+        """Replace hidden pixels by the mean around them, unless they are saturated or bridged."""
         light, weight = self._counts * seen, seen.clone()
         for values in (light, weight) * 2:
             neighbours.smooth(values, self._expected)
         mean = light.add_(0.02 * self._background).div_(weight.add_(0.02))
-        is_kept = (seen > 0) | (self._counts >= self._levels.ceiling - self._levels.zero)
+        is_kept = (seen > 0) | missing | (self._counts >= self._levels.ceiling - self._levels.zero)
         self._counts = torch.where(is_kept, self._counts, mean)

@@ -45,7 +45,7 @@ def pieces(
 
 def _given(method: Filter[Any], source: Source, fit: Any, tile: Tile) -> tuple[Pixels, _Region]:
     """Return what the method is to see, and the part that may change if that is not all."""
-    pixels = source.read(tile.padded)
+    pixels = (source.unfilled if method.takes_missing else source.read)(tile.padded)
     region = None if method.confined_to is None else source.mask(method.confined_to)[tile.padded]
     if (spared := method.spared(pixels, fit)) is not None and spared.any():
         region = ~spared if region is None else region & ~spared
@@ -77,6 +77,8 @@ def _piece(
             values = np.where(measured, restored[core][:1], np.nan)
             return Piece(values, labels, method.tally(restored[core], labels))
     change = restored[core] - pixels[core]
+    if method.takes_missing:
+        change[np.isnan(change)] = 0  # a no-data marker stays what it was
     if region is not None:
         change *= _confinement(region)[tile.core_in_padded]
     return Piece(source.changed(tile.core, change), labels)

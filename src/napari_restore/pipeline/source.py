@@ -84,16 +84,18 @@ class Source:
         """Return which pixels of a window are not missing in any colour."""
         return np.asarray(~np.isnan(with_nan(self._raw(window))).any(axis=0))
 
+    def unfilled(self, window: Window) -> Pixels:
+        return self._normalised(with_nan(self._raw(window)))
+
     def read(self, window: Window) -> Pixels:
-        pixels = self._normalised(with_nan(self._raw(window)))
+        pixels = self.unfilled(window)
         if not np.isnan(pixels).any():
             return pixels
         # With this margin, the filling does not depend on where the window ends.
         lengths = self.shape[1:]
         core = tuple(slice(*s.indices(n)) for s, n in zip(window, lengths, strict=True))
         tile = with_halo(core, (0,) * (len(core) - 2) + (FILL_REACH,) * 2, lengths)
-        surroundings = self._normalised(with_nan(self._raw(tile.padded)))
-        whole = filled(surroundings, (self._median - self.offset) / self.scale)
+        whole = filled(self.unfilled(tile.padded), (self._median - self.offset) / self.scale)
         return np.ascontiguousarray(whole[:, *tile.core_in_padded])
 
     def changed(self, window: Window, change: Pixels) -> Pixels:

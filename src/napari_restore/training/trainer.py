@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, get_args
 
+from napari_restore.attachments import Weights
 from napari_restore.contract import Task
 from napari_restore.params import RestoreError
 from napari_restore.training.settings import Model, TrainingSettings
@@ -70,8 +71,8 @@ def _check(model: str, settings: TrainingSettings) -> None:
         )
     if settings.weights and settings.start != "shipped":
         raise RestoreError(f"The start is both {settings.start} and {settings.weights}; give one.")
-    if settings.weights and not settings.weights.is_file():
-        raise RestoreError(f"There is no weights file {settings.weights}; check the path.")
+    if settings.weights:
+        Weights.of(settings.weights)  # refuses a missing file before the images are read
     if settings.start == "imagenet" and model != "pm-net":
         raise RestoreError("Only PM-Net can start from ImageNet; start from shipped or random.")
     if settings.subnets > 1 and settings.start == "shipped":

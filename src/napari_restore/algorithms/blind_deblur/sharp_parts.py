@@ -100,9 +100,7 @@ class SharpParts:
 
     def _cut_off(self, colours: Pixels) -> NDArray[np.bool_]:
         """Return where a blurred image has sharp edges too: clipped, padded or mirrored."""
-        cut = self.solver.saturation.clipped(colours)
-        if self.solver.padding is not None:
-            cut |= (colours == self.solver.padding).all(axis=0)
+        cut = self.solver.saturation.clipped(colours) | self.solver.padded(colours)
         for axis in (0, 1):
             if np.abs(self.kernel - np.flip(self.kernel, axis)).sum() > _MOST_ASYMMETRY:
                 np.moveaxis(cut, axis, 0)[[0, -1]] = True

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_restore.contract import Sample, Task
 from napari_restore.numerics import inversion
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.numerics.noise.spectrum import WHITE
 from napari_restore.numerics.psf.fitting import Model, fitted_model
@@ -45,7 +46,7 @@ class VolumeBlur:
         if not region.any():
             return None
         noise = noise_model(sample, sigma)
-        block = inversion.richest_block(sample, _FIT_VOXELS, region)
+        block = bridged(inversion.richest_block(sample, _FIT_VOXELS, region))
         if min(block.shape[1:]) < _LEAST_SIDE or len(block) < 3 or not np.ptp(block):
             return None
         covariance = noise.covariances[0] if noise.covariances else WHITE

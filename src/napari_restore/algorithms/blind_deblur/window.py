@@ -35,11 +35,11 @@ def richest_view(
         colours = sample.read(window)
         colours = colours.reshape(len(colours), *colours.shape[-2:])
         inside = region[window].reshape(colours.shape[1:])
-        clipped = solver.saturation.clipped(colours)
-        if solver.padding is not None:  # its edge was never blurred, and would hide the blur
-            outside = (colours == solver.padding).all(axis=0)
-            clipped, colours = clipped | outside, _levelled(colours, outside)
-        trust = _trust(inside, clipped)
+        # The edge of padding was never blurred, and would hide the blur.
+        padded = solver.padded(colours)
+        missing = np.isnan(sample.unfilled(window)).any(axis=0).reshape(padded.shape)
+        trust = _trust(inside, solver.saturation.clipped(colours) | padded | missing)
+        colours = _levelled(colours, padded)
         return edge_energies(_grey(colours), trust)[0], colours, trust
 
     if not windows:
@@ -94,7 +94,7 @@ def _grey(colours: Pixels) -> Pixels:
 
 def _levelled(colours: Pixels, outside: Mask) -> Pixels:
     """Give padding the mean of the rest, or coarse levels would spread its step past the trust."""
-    if outside.all():
+    if outside.all() or not outside.any():
         return colours
     return np.where(outside, colours[:, ~outside].mean(axis=1)[:, None, None], colours)
 

@@ -10,6 +10,7 @@ from napari_restore.numerics.noise.bins import bins_of
 from napari_restore.numerics.noise.blocks import Floats, cut_blocks
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.model import NoiseModel
+from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.noise.stabiliser import Stabiliser
 from napari_restore.numerics.planes import gaussian, local_mean
 
@@ -39,22 +40,24 @@ def noise_model(sample: Sample, sigma: float | None = None, planar: bool = False
     return replace(model, slice_correlation=between)
 
 
-def outside_value(sample: Sample, noise: NoiseModel) -> float | None:
-    """Return the value of padding around the field of view, for solvers that must not see it.
+def outside(sample: Sample, noise: NoiseModel) -> Padding | None:
+    """Return the padding around the field of view, for solvers that must not see it.
 
     Where most pixels have it, it is the dark ground of sparse photons instead.
     """
     if noise.padding is None:
         return None
-    share = np.mean([np.mean(crop == noise.padding) for crop in sample.crops()])
+    share = np.mean([np.mean(noise.padding.mask(crop)) for crop in sample.crops()])
     return noise.padding if share < _MOST_PADDING else None
 
 
 def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
     colours = sample.shape[0]
     crops = sample.crops() if sigma is None or colours > 1 else []
+    padding = None if sigma is not None else Padding.by_rim(crops)
+    inside = padding.hidden(crops) if padding else crops
     if sigma is None:
-        found = [_measure([crop[n] for crop in crops]) for n in range(colours)]
+        found = [_measure([crop[n] for crop in inside]) for n in range(colours)]
         curves = tuple(each for each, _ in found)
     else:
         curves = (Curve.uniform(min(sigma / sample.scale, _MOST_SIGMA) ** 2),) * colours
@@ -71,9 +74,9 @@ def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:
         Stabiliser.of(c if c.variances.min() > _LEAST_SIGMA**2 else least) for c in curves
     )
     model = NoiseModel(curves, stabilisers, np.eye(colours), tuple(c for _, c in found))
-    model = replace(model, padding=_padding(crops, model.sigma))
+    model = replace(model, padding=Padding.by_gap(crops, model.sigma) or padding)
     if colours > 1:
-        model = _with_component_noise(_with_components(model, crops), crops)
+        model = _with_component_noise(_with_components(model, inside), inside)
     return model
 
 
@@ -91,14 +94,6 @@ def _measure(planes: list[Pixels]) -> tuple[Curve, Floats]:
     if correlation is None:
         return curve.measure_curve(small, bins, spectrum.WHITE, hidden=True), spectrum.WHITE
     return curve.measure_curve(small, bins, correlation, hidden=False), correlation
-
-
-def _padding(crops: list[Pixels], sigma: float) -> float | None:
-    """Return the lowest value, if it is common and lies far below all others."""
-    lowest = min(np.fmin.reduce(crop, None) for crop in crops)
-    count = sum(np.count_nonzero(crop == lowest) for crop in crops)
-    near = sum(np.count_nonzero(crop < lowest + 6 * sigma) for crop in crops)
-    return float(lowest) if count == near and count > 64 else None
 
 
 def _with_components(model: NoiseModel, crops: list[Pixels]) -> NoiseModel:

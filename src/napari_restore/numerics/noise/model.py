@@ -10,6 +10,7 @@ import numpy as np
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.noise.blocks import Floats, radii, settled
 from napari_restore.numerics.noise.curve import Curve
+from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.noise.spectrum import WHITE, coefficient_variances
 from napari_restore.numerics.noise.stabiliser import Stabiliser
 from napari_restore.numerics.noise.whitening import (
@@ -38,7 +39,7 @@ class NoiseModel:
     slice_correlation
         The correlation between neighbours along Z.
     padding
-        The value that marks pixels outside the field of view, if there is one.
+        What marks pixels outside the field of view, if anything does.
     """
 
     curves: tuple[Curve, ...] = ()
@@ -46,7 +47,7 @@ class NoiseModel:
     rotation: Floats = field(default_factory=WHITE.copy)
     covariances: tuple[Floats, ...] = ()
     slice_correlation: float = 0.0
-    padding: float | None = None
+    padding: Padding | None = None
 
     @cached_property
     def sigma(self) -> float:
@@ -99,7 +100,7 @@ class NoiseModel:
         steps = zip(self.stabilisers, estimates, colours, stable, strict=True)
         out = np.stack([stabiliser.inverse(*images) for stabiliser, *images in steps])
         if self.padding is not None:
-            out[colours == self.padding] = self.padding
+            np.copyto(out, colours, where=self.padding.mask(colours))
         return out
 
     def whitened(self, components: Pixels) -> Pixels:
