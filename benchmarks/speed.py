@@ -140,9 +140,9 @@ def front_ends(data: Path) -> list[Row]:
 
 
 def _usual(work: Callable[[], object]) -> float:
-    """Return the median time of as many calls as start within three seconds."""
+    """Return the median time of three calls or more, unless fewer take fifteen seconds."""
     times: list[float] = []
-    while sum(times) < 3:
+    while sum(times) < (3 if len(times) >= 3 else 15):
         times.append(seconds(work))
     return float(np.median(times))
 

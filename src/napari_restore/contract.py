@@ -240,6 +240,9 @@ class Method(Settings, ABC):
         Whether the findings hold a kernel.
     fewest_slices
         A Z stack with fewer is taken plane by plane.
+    fewest_shared
+        Images with fewer pixels stay on one thread. Their time goes to Python's own code, where
+        threads only hold each other up.
     """
 
     name: ClassVar[str]
@@ -247,6 +250,7 @@ class Method(Settings, ABC):
     label_names: ClassVar[tuple[str, ...]] = ()
     gives_kernel: ClassVar[bool] = False
     fewest_slices: ClassVar[int] = 2
+    fewest_shared: ClassVar[int] = 32**2
 
     @property
     def joint_axes(self) -> str:

@@ -57,6 +57,7 @@ class Deconvolve(Filter[Plan]):
     name: ClassVar[str] = "deconvolve"
     title: ClassVar[str] = "Deconvolve"
     fit_share: ClassVar[float] = 0.25
+    fewest_shared: ClassVar[int] = 80**2
     turns_from: ClassVar[int] = 3
     takes_missing: ClassVar[bool] = True
 

@@ -57,7 +57,7 @@ class LPGPCA(Filter["PatchFit"]):
         return fit.geometry.footprint(_groupings(fit)[: self.stages], margin=32)
 
     def apply(self, tile: Pixels, fit: "PatchFit", task: Task) -> Pixels:
-        return fit.denoised(tile, lambda noisy: self._denoise(noisy, fit, task))
+        return fit.denoised(tile, lambda noisy: self._denoise(noisy, fit, task), task)
 
     def _denoise(self, noisy: Pixels, fit: "PatchFit", task: Task) -> Pixels:
         from napari_restore.numerics.patch_denoising import shrink_components

@@ -67,10 +67,10 @@ class PatchFit:
             noise.scaled(strength), Geometry(depths, zoom), guides, _has_few_photons(blocks[0])
         )
 
-    def denoised(self, tile: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
+    def denoised(self, tile: Pixels, denoise: Callable[[Pixels], Pixels], task: Task) -> Pixels:
         """Apply a denoiser of noise-model components to a tile, however small."""
         *_, height, width = tile.shape
-        return self.noise.denoised(at_least(tile, _LEAST_SIDE), denoise)[..., :height, :width]
+        return self.noise.denoised(at_least(tile, _LEAST_SIDE), denoise, task)[..., :height, :width]
 
     def groups(self, white: Pixels, grouping: Grouping, task: Task, soften: bool = False) -> Groups:
         """Group the patches of whitened components.

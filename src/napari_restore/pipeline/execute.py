@@ -94,7 +94,10 @@ def filtered(method: Filter[Any], given: Input, out: Any, workers: Here, task: T
     labels = Target(grey, np.uint8, given.is_lazy) if method.gives_labels else None
     if not isinstance(method, Map) and (alpha := layout.alpha_index()) is not None:
         _copy(given, image, alpha)
-    shape = tuple(map(layout.length, layout.inner))
+    shape, task = (
+        tuple(map(layout.length, layout.inner)),
+        _worthwhile(method, layout, workers, task),
+    )
     share_images, share_tiles = _sharing(method, layout, workers)
 
     def fit_image(position: Position, task: Task) -> tuple[Source, Any]:
@@ -137,7 +140,8 @@ def measured(method: Measure, given: Input, workers: Here, task: Task) -> Outcom
         source = given.source(position)
         return (workers if source.is_loaded else Here()).call(method.measure, task, source)
 
-    for position, measurement in zip(positions, task.map(measure_plane, positions), strict=True):
+    measurements = _worthwhile(method, layout, workers, task).map(measure_plane, positions)
+    for position, measurement in zip(positions, measurements, strict=True):
         place = layout.place(position)
         outcome.reports.append(Report(position, Findings(measurement.row), ()))
         outcome.rows.append(place | measurement.row)
@@ -164,6 +168,12 @@ def _copy(given: Input, image: Target, part: tuple[slice, ...]) -> None:
         index = tuple(p if a == "S" else w for a, p, w in zip(axes, part, window, strict=True))
         with np.errstate(over="ignore"):  # a no-data marker may not fit in float32
             image[index] = np.asarray(given.array[index], np.float32)
+
+
+def _worthwhile(method: Method, layout: Layout, workers: Here, task: Task) -> Task:
+    """Return the task, without its threads if the images are too small to gain from them."""
+    is_tiny = math.prod(map(layout.length, layout.inner)) < method.fewest_shared
+    return Task(task.report) if is_tiny and not workers.slots else task
 
 
 def _sharing(method: Filter[Any], layout: Layout, workers: Here) -> tuple[bool | None, bool | None]:

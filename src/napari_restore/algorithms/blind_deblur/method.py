@@ -79,6 +79,7 @@ class BlindDeblur(Filter[Blur]):
     gives_kernel: ClassVar[bool] = True
     fit_share: ClassVar[float] = 0.75
     fewest_slices: ClassVar[int] = 8
+    fewest_shared: ClassVar[int] = 128**2
     turns_from: ClassVar[int] = 3
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None

@@ -41,6 +41,7 @@ class BlurClassifier(Measure):
     name: ClassVar[str] = "blur-classifier"
     title: ClassVar[str] = "Blur Classifier"
     label_names: ClassVar[tuple[str, ...]] = ("undetermined", "sharp", "motion", "defocus", "joint")
+    fewest_shared: ClassVar[int] = 256**2
 
     tile_size: Annotated[int, Range(128, 1024)] = 192
     min_confidence: Annotated[float, Range(0, 1), Advanced()] = 0.4

@@ -67,4 +67,4 @@ class CSR(Filter["PatchFit"]):
             coded = sparse_code(noisy, fit, task.part(0, 0.3))
             return refined(noisy, coded, fit, task.part(0.3, 1))
 
-        return fit.denoised(tile, denoise)
+        return fit.denoised(tile, denoise, task)

@@ -58,6 +58,7 @@ class MQDP(Filter[Smoothing]):
     name: ClassVar[str] = "mqdp"
     title: ClassVar[str] = "MQDP"
     fit_share: ClassVar[float] = 0.2
+    fewest_shared: ClassVar[int] = 128**2
 
     sigma: Annotated[float | None, Range(0)] = None
     strength: Annotated[float, Range(0, 10)] = 1.0
@@ -121,7 +122,7 @@ class MQDP(Filter[Smoothing]):
             steps = zip(components, fit.noise.levels, task.split([1] * len(tile)), strict=True)
             return np.stack([lattice.smoothed(each, level, part) for each, level, part in steps])
 
-        return fit.noise.denoised(tile, smooth)
+        return fit.noise.denoised(tile, smooth, task)
 
     @property
     def gives_labels(self) -> bool:

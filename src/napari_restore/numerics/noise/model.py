@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_restore.contract import Pixels, Sample
+from napari_restore.contract import Pixels, Sample, Task
 from napari_restore.numerics.noise.blocks import Floats, radii, settled
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.padding import Padding
@@ -91,14 +91,15 @@ class NoiseModel:
             [s.forward(each) for s, each in zip(self.stabilisers, colours, strict=True)]
         )
 
-    def denoised(self, colours: Pixels, denoise: Callable[[Pixels], Pixels]) -> Pixels:
+    def denoised(self, colours: Pixels, denoise: Callable[[Pixels], Pixels], task: Task) -> Pixels:
         """Apply a denoiser of components, which must leave its input as it is, to an image."""
         if not self.stabilisers:
             return colours
         stable = self._stabilised(colours)
         estimates = _rotated(self.rotation.T, denoise(_rotated(self.rotation, stable)))
         steps = zip(self.stabilisers, estimates, colours, stable, strict=True)
-        out = np.stack([stabiliser.inverse(*images) for stabiliser, *images in steps])
+        last = task.part(1, 1)
+        out = np.stack([each.inverse(new, noisy, even, last) for each, new, noisy, even in steps])
         if self.padding is not None:
             np.copyto(out, colours, where=self.padding.mask(colours))
         return out

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_restore.contract import Pixels
+from napari_restore.contract import Pixels, Task
 from napari_restore.numerics.jit import kernel
 from napari_restore.numerics.noise.blocks import Floats
 from napari_restore.numerics.noise.curve import Curve
@@ -45,7 +45,7 @@ class Stabiliser:
             return pixels * np.float32(self.stabilised[1])
         return _mapped(pixels, self.levels, self.stabilised)[1]
 
-    def inverse(self, denoised: Pixels, noisy: Pixels, stabilised: Pixels) -> Pixels:
+    def inverse(self, denoised: Pixels, noisy: Pixels, stabilised: Pixels, task: Task) -> Pixels:
         """Return the expected intensity, given its stabilised estimate and the image it is from.
 
         The inverse transform is curved, which shifts the mean in two ways. Noise about an estimate
@@ -62,11 +62,17 @@ class Stabiliser:
         bends = np.maximum(above + below - 2 * self.levels, 0.01 * (above - below))
         slopes, values, curvatures = _mapped(denoised, self.stabilised, self.levels, bends)
         residuals = stabilised - denoised
-        of_noise = _around(noisy - values - slopes * residuals)
-        values += _shared(of_noise, curvatures)
-        mean_slopes = _around(slopes)
-        of_peaks = _around(slopes * residuals) - mean_slopes * _around(residuals)
-        values += _shared(of_peaks, np.maximum(slopes - mean_slopes, 0) + 0.01 * slopes)
+
+        def of_noise() -> Pixels:
+            return _shared(_around(noisy - values - slopes * residuals), curvatures)
+
+        def of_peaks() -> Pixels:
+            mean_slopes = _around(slopes)
+            shift = _around(slopes * residuals) - mean_slopes * _around(residuals)
+            return _shared(shift, np.maximum(slopes - mean_slopes, 0) + 0.01 * slopes)
+
+        for shift in list(task.map(lambda work, _: work(), (of_noise, of_peaks))):
+            values += shift
         return values
 
 
