@@ -8,6 +8,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from scipy.signal import fftconvolve
+from skimage import data
 
 import napari_restore as nr
 from napari_restore.contract import Task
@@ -464,3 +465,11 @@ def test_a_few_pixels_among_missing_ones_are_enough(rng):
     result = nr.run(image, nr.Deconvolve(psf=psf), axes="ZYX").image
     assert np.array_equal(np.isnan(result), np.isnan(image))
     assert np.nanmean(result) == pytest.approx(50, rel=0.05)
+
+
+def test_missing_lines_do_not_hide_photon_noise(rng):
+    truth, psf = np.float32(data.camera()[100:228, 180:308]), blurs.disc(3)
+    image = np.float32(rng.poisson(ndimage.convolve(truth, psf)))
+    image[::5] = np.nan
+    result = nr.run(image, nr.Deconvolve(psf=psf)).image
+    assert np.nanstd(result - truth) < 0.9 * np.nanstd(image - truth)

@@ -141,6 +141,14 @@ def test_frames_taken_with_a_closed_shutter_are_bad_and_never_the_best(nuclei, r
     assert not table.best_focus[1:3].any()
 
 
+def test_a_field_with_few_objects_is_not_blank(rng):
+    fields = np.zeros((4, 256, 256))
+    for field, count in zip(fields, (600, 600, 600, 3), strict=True):
+        field.flat[rng.choice(field.size, count)] = 20000
+    series = rng.poisson(gaussian_filter(fields, 1.2, axes=(1, 2)) + 20)
+    assert not nr.run(series, nr.PMNet(), axes="TYX").table.bad_frame.any()
+
+
 def test_planes_in_a_batch_equal_planes_alone(half_blurred):
     series = np.array([half_blurred[:90, n : n + 70] * (1 + n) for n in range(0, 230, 5)])
     together = nr.run(series, nr.PMNet(), axes="TYX")

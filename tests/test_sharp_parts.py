@@ -32,9 +32,18 @@ def test_a_sharp_part_beside_the_blur_is_not_ruined(scene, rng, monkeypatch):
 
 def test_hot_and_saturated_pixels_are_not_taken_for_sharp_parts(scene, rng, monkeypatch):
     image = np.minimum(blurred(scene, KERNEL) + rng.normal(0, 1, scene.shape), 200)
-    image[200, 60] = 190
+    image[rng.random(image.shape) < 0.002] = 190
     found, find = [], SharpParts.found
     monkeypatch.setattr(SharpParts, "found", lambda *a: found.append(find(*a)) or found[-1])
     nr.run(image, nr.BlindDeblur(kernel_size=19))
     assert len(found) == 1
     assert not found[0].any()
+
+
+def test_a_hole_neither_rings_nor_counts_as_sharp(scene, rng):
+    image = blurred(scene, KERNEL) + rng.normal(0, 1, scene.shape)
+    image[120:170, 130:180], around = np.nan, np.s_[110:180, 120:190]
+    result = nr.run(image, nr.BlindDeblur(kernel_size=19)).image
+    before, after = (np.nanstd((each - scene)[around]) for each in (image, result))
+    assert after < 0.7 * before
+    assert np.array_equal(np.isnan(result), np.isnan(image))

@@ -19,6 +19,7 @@ BLUR_TYPES = ("motion", "defocus", "joint")
 _MOST_CHANNELS, _FRAMES_PER_CHANNEL, _MOST_IMAGES = 6, 3, 6
 _MOST_MAPPED = 2**25  # pixels
 _SHARP_SHARES = (0.15, 0.75)  # of the judged area, in an image that is partly blurred
+_LEAST_BLURRED = 0.3  # less is usually depth of field, which no single kernel describes
 _SURE = 0.9
 _DARK = 0.3
 _LEAST_CONFIRMED = 0.5
@@ -117,7 +118,10 @@ def _parts(given: Input, task: Task) -> tuple[Region, Region] | None:
     if min(shares) <= _LEAST_CONFIRMED:
         return None
     # The map follows objects across a border of blur; the classifier's tiles do not.
-    return Region(sharp, grey.axes), Region(mapped & ~is_called_sharp, grey.axes)
+    blurred = mapped & ~is_called_sharp
+    if blurred.sum() < _LEAST_BLURRED * (blurred | sharp).sum():
+        return None
+    return Region(sharp, grey.axes), Region(blurred, grey.axes)
 
 
 def _examined(given: Input, deblur: BlindDeblur, task: Task) -> list[Symptoms]:

@@ -185,7 +185,6 @@ def deconvolve(
     missing = None
     if (gaps := np.isnan(image)).any():
         missing, image = gaps, bridged(image)
-        sigma = bridged(sigma) if isinstance(sigma, np.ndarray) else sigma
     level = math.sqrt(np.mean(np.square(sigma)))
     unevenness = _weight(sigma) / _weight(level) if np.ndim(sigma) else None
     has_patches = image.ndim == 2 and min(image.shape) >= GROUPING.patch[0]

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_restore.contract import Pixels, Sample
 from napari_restore.numerics.deconvolution import despiked
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.noise.curve import Curve
 from napari_restore.numerics.noise.estimate import noise_model
 from napari_restore.numerics.noise.padding import Padding
@@ -44,6 +45,7 @@ class Grain:
         """Return the standard deviation at each pixel of a plane."""
         if not self.curves:
             return np.full(colours.shape[1:], self.sigma, np.float32)
+        colours = np.stack([bridged(each) for each in colours])
         variances = sum(
             np.interp(means, curve.levels, curve.variances)
             + curve.gain * np.maximum(means - curve.levels[-1], 0)

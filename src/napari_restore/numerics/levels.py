@@ -50,7 +50,7 @@ class Levels:
     @classmethod
     def of(cls, sample: Sample, noise: NoiseModel, background: float | None) -> "Levels":
         """Measure the levels. A `background` in the user's units is taken as it is."""
-        crops, padding = sample.crops(), outside(sample, noise)
+        crops, padding = sample.crops(), outside(sample)
         if padding is not None:
             crops = padding.hidden(crops)
         darkest = min((float(c.variances[0]) ** 0.5 for c in noise.curves), default=0.0)

@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt
 from napari_restore.contract import Footprint, Pixels, Sample, Task
 from napari_restore.numerics.deconvolution import GROUPING, deconvolve, halo
 from napari_restore.numerics.grain import Grain, artefact_level
-from napari_restore.numerics.noise.estimate import noise_model, outside
+from napari_restore.numerics.noise.estimate import outside
 from napari_restore.numerics.noise.padding import Padding
 from napari_restore.numerics.saturation import Saturation
 
@@ -48,7 +48,7 @@ class Regularised:
     @classmethod
     def of(cls, sample: Sample, sigma: float | None) -> "Regularised":
         """Measure an image. `sigma` is in the user's units, or None to estimate the noise."""
-        padding = outside(sample, noise_model(sample, planar=True))
+        padding = outside(sample)
         if sigma is None:
             grain, least = Grain.of(sample), artefact_level(sample, padding)
         else:

@@ -81,6 +81,7 @@ class BlindDeblur(Filter[Blur]):
     fewest_slices: ClassVar[int] = 8
     fewest_shared: ClassVar[int] = 128**2
     turns_from: ClassVar[int] = 3
+    takes_missing: ClassVar[bool] = True
 
     kernel_size: Annotated[int | None, Range(_SMALLEST_KERNEL, 151, odd=True)] = None
     region: Region | None = None
@@ -176,15 +177,16 @@ class BlindDeblur(Filter[Blur]):
 
     def degraded(self, tile: Pixels, fit: Blur) -> Pixels:
         from napari_restore.numerics.degradations import blurred
+        from napari_restore.numerics.gaps import bridged
 
-        return blurred(tile, fit.planar.kernel) if fit.planar else tile
+        return blurred(bridged(tile), fit.planar.kernel) if fit.planar else tile
 
     def apply(self, tile: Pixels, fit: Blur, task: Task) -> Pixels:
         def restore(part: Pixels, task: Task) -> Pixels:
             if fit.volume is not None:
                 return fit.volume.solver.apply(part, task)
             if fit.planar is None:
-                return part
+                return np.nan_to_num(part)
             return fit.solver.restored(part, fit.planar.kernel, self.log_weight, fit.error, task)
 
         parts = tile.reshape(len(tile), -1, *tile.shape[-3 if fit.volume else -2 :]).swapaxes(0, 1)

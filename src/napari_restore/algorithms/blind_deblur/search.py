@@ -34,6 +34,7 @@ _TELLING_PHASE = 0.007
 _MARGINS_BY_PHASE = ((0.003, _TELLING_PHASE), (9.0, 0.0))
 _PHASE_PAST_CUTOFF = 0.04
 _CERTAIN_PHASE = 0.1
+_WHOLE, _PHASE_OF_PIECES = 0.9, 0.02
 # Layers and fibres that run one way ripple the spectrum too. Below this, the margins grow.
 _ISOTROPIC = 0.08
 _MOST_DISAGREEMENT = 2.0  # between the concentrations of the free-form and the round kernel
@@ -117,7 +118,11 @@ def find_kernel(view: View, size: int | None, log_weight: float, task: Task) -> 
     support = free.support / margin
     is_free_proven = support > standard.needed("free-form", free)
     best = max((score for score, _ in scored), default=-math.inf)
-    if not is_free_proven and all(n < standard.needed(each.shape, free) for n, each in scored):
+    if any(score >= standard.needed(each.shape, free) for score, each in scored):
+        # A texture's repeats add pieces to the kernel of a plainer blur.
+        is_scattered = kernels.cohesion(free.kernel) < _WHOLE
+        is_free_proven &= not is_scattered or free.leader.phase_gain > _PHASE_OF_PIECES
+    elif not is_free_proven:
         return None
     # An unproven kernel that outdoes a proven shape by far has fitted the scene.
     if is_free_proven or support < best + _TIE:

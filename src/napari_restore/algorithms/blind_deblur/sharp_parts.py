@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from napari_restore.contract import Pixels
+from napari_restore.numerics.deconvolution import despiked
 from napari_restore.numerics.degradations import blurred
+from napari_restore.numerics.gaps import bridged
 from napari_restore.numerics.planes import local_mean
 from napari_restore.numerics.regularised import Regularised
 
@@ -79,12 +81,12 @@ class SharpParts:
 
     @property
     def reach(self) -> int:
-        """About how far from a pixel the input decides whether it is spared."""
-        return len(self.kernel) + _WINDOW // 2 + _ZONE + _MARGIN
+        """How far from a pixel the input decides whether it is spared."""
+        return len(self.lost) // 2 + _WINDOW // 2 + _ZONE + _MARGIN // 2
 
     def found(self, colours: Pixels) -> NDArray[np.bool_]:
         """Return which pixels of a ``(colours, y, x)`` plane are sharp."""
-        grey, solver = colours.mean(axis=0), self.solver
+        grey, solver = despiked(bridged(colours.mean(axis=0))), self.solver
         sigma = np.maximum(solver.grain.at(colours), solver.least_sigma)
         noise = _ABOVE_NOISE * (sigma**2 + self.error**2) * (self.lost**2).sum()
         lost = local_mean(blurred(grey, self.lost) ** 2 - noise, _WINDOW)
@@ -99,8 +101,9 @@ class SharpParts:
         return _near(zone & ~(would_show & (lost < _SURELY_BLURRED * expected)), _MARGIN)
 
     def _cut_off(self, colours: Pixels) -> NDArray[np.bool_]:
-        """Return where a blurred image has sharp edges too: clipped, padded or mirrored."""
+        """Return where a blurred image has sharp edges: clipped, padded, missing or mirrored."""
         cut = self.solver.saturation.clipped(colours) | self.solver.padded(colours)
+        cut |= np.isnan(colours).any(axis=0)
         for axis in (0, 1):
             if np.abs(self.kernel - np.flip(self.kernel, axis)).sum() > _MOST_ASYMMETRY:
                 np.moveaxis(cut, axis, 0)[[0, -1]] = True

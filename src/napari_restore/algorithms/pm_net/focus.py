@@ -42,7 +42,7 @@ class Totals(NamedTuple):
 
 def _are_blank(planes: list[Totals], scales: Sequence[float]) -> NDArray[np.bool_]:
     """Each plane is mapped at its own range, where a closed shutter's hot pixels look sharp."""
-    contrasts = np.sqrt([max(plane.coarse, 0) for plane in planes]) * scales
+    contrasts = np.sqrt([max(plane.coarse, 0) / max(plane.judged, 1) for plane in planes]) * scales
     return np.less(contrasts, _BLANK_SHARE * np.quantile(contrasts, 0.75))
 
 

@@ -40,15 +40,15 @@ def noise_model(sample: Sample, sigma: float | None = None, planar: bool = False
     return replace(model, slice_correlation=between)
 
 
-def outside(sample: Sample, noise: NoiseModel) -> Padding | None:
+def outside(sample: Sample) -> Padding | None:
     """Return the padding around the field of view, for solvers that must not see it.
 
     Where most pixels have it, it is the dark ground of sparse photons instead.
     """
-    if noise.padding is None:
+    if (padding := noise_model(sample, planar=True).padding) is None:
         return None
-    share = np.mean([np.mean(noise.padding.mask(crop)) for crop in sample.crops()])
-    return noise.padding if share < _MOST_PADDING else None
+    share = np.mean([np.mean(padding.mask(crop)) for crop in sample.crops()])
+    return padding if share < _MOST_PADDING else None
 
 
 def _estimated(sample: Sample, sigma: float | None) -> NoiseModel:

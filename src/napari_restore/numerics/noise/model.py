@@ -100,7 +100,8 @@ class NoiseModel:
         steps = zip(self.stabilisers, estimates, colours, stable, strict=True)
         last = task.part(1, 1)
         out = np.stack([each.inverse(new, noisy, even, last) for each, new, noisy, even in steps])
-        if self.padding is not None:
+        # A ground that is as dark as the scene takes up the light that leaves its objects.
+        if self.padding is not None and self.padding.is_apart:
             np.copyto(out, colours, where=self.padding.mask(colours))
         return out
 
