@@ -96,6 +96,15 @@ def test_padding_as_dark_as_the_scene_does_not_fool_it(rng):
     assert estimates(image)["sigma"] == pytest.approx(1, rel=0.15)
 
 
+@pytest.mark.parametrize("fill", [-2000, np.nan])
+def test_rounded_correlated_noise_is_found_inside_a_round_field(fill, rng):
+    y, x = np.indices((300, 300)) - 150
+    grain = gaussian_filter(rng.normal(0, 8, y.shape), 1.2)
+    image = np.rint(1000.0 * (np.hypot(y, x) < 60) + grain)
+    image = np.where(np.hypot(y, x) < 148, image, fill)
+    assert estimates(image)["sigma"] == pytest.approx(grain.std(), rel=0.2)
+
+
 def test_quantisation_adds_to_faint_noise(scene, rng):
     image = np.uint8(np.round(20 + 30 * scene + rng.normal(0, 0.5, scene.shape)))
     assert estimates(image)["sigma"] == pytest.approx(np.sqrt(0.25 + 1 / 12), rel=0.12)

@@ -136,7 +136,9 @@ def _is_specimen(blocks: Blocks, rings: Pixels, profile: Floats) -> bool:
     if profile[-6:].max() > 1.6 * profile[-6:].min():
         fills_image = variances.mean() > 0.4 * blocks.pixels.var()
         return bool(skew > (0.15 if fills_image and profile[2] > 100 * profile.min() else 0.6))
-    rounding = np.diff(np.unique(blocks.pixels[flat[:16]])).min() ** 2 / 12
+    pixels, means = blocks.pixels[flat[:16]], blocks.means[flat[:16], None]
+    levels = np.unique(pixels[pixels != means])  # a missing pixel holds its block's mean
+    rounding = np.diff(levels).min() ** 2 / 12
     return bool(skew > 0.15 or blocks.power[flat][:, radii(SIDE) > 13].mean() > 300 * rounding)
 
 
