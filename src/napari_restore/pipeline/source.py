@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,7 +83,8 @@ class Source:
 
     def measured(self, window: Window) -> NDArray[np.bool_]:
         """Return which pixels of a window are not missing in any colour."""
-        return np.asarray(~np.isnan(with_nan(self._raw(window))).any(axis=0))
+        # Reducing interleaved colours along their axis is several times slower.
+        return np.asarray(~reduce(np.logical_or, map(np.isnan, with_nan(self._raw(window)))))
 
     def unfilled(self, window: Window) -> Pixels:
         return self._normalised(with_nan(self._raw(window)))
