@@ -94,10 +94,8 @@ def filtered(method: Filter[Any], given: Input, out: Any, workers: Here, task: T
     labels = Target(grey, np.uint8, given.is_lazy) if method.gives_labels else None
     if not isinstance(method, Map) and (alpha := layout.alpha_index()) is not None:
         _copy(given, image, alpha)
-    shape, task = (
-        tuple(map(layout.length, layout.inner)),
-        _worthwhile(method, layout, workers, task),
-    )
+    shape = tuple(map(layout.length, layout.inner))
+    task = _worthwhile(method, layout, workers, task)
     share_images, share_tiles = _sharing(method, layout, workers)
 
     def fit_image(position: Position, task: Task) -> tuple[Source, Any]:
