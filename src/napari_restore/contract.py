@@ -145,6 +145,9 @@ class Sample(Protocol):
     def read(self, window: Window) -> Pixels:
         """Return all colours of a window (a slice for each of `axes`), missing pixels filled."""
 
+    def measured(self, window: Window) -> NDArray[np.bool_]:
+        """Return which pixels of a window are not missing in any colour."""
+
     def unfilled(self, window: Window) -> Pixels:
         """Return all colours of a window, with NaN for missing pixels."""
 

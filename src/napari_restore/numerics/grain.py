@@ -45,11 +45,11 @@ class Grain:
         """Return the standard deviation at each pixel of a plane."""
         if not self.curves:
             return np.full(colours.shape[1:], self.sigma, np.float32)
-        colours = np.stack([bridged(each) for each in colours])
+        around = (local_mean(bridged(each), 5) for each in colours)
         variances = sum(
             np.interp(means, curve.levels, curve.variances)
             + curve.gain * np.maximum(means - curve.levels[-1], 0)
-            for curve, means in zip(self.curves, local_mean(colours, 5), strict=True)
+            for curve, means in zip(self.curves, around, strict=True)
         )
         typical = sum(curve.mean_variance for curve in self.curves)
         return np.asarray(self.sigma * np.sqrt(np.maximum(variances / typical, 0.01)), np.float32)

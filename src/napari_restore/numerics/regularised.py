@@ -60,6 +60,11 @@ class Regularised:
         sigma = max(self.grain.sigma, self.least_sigma) * sample.scale
         return {"sigma": sigma} | self.saturation.estimates()
 
+    def noise(self, colours: Pixels, error: float) -> Pixels:
+        """Return each pixel's standard deviation, with a kernel's `error` counted as noise."""
+        measured = np.maximum(self.grain.at(colours), self.least_sigma)
+        return np.asarray(np.hypot(measured, np.float32(error)))
+
     def padded(self, colours: Pixels) -> NDArray[np.bool_]:
         """Return which pixels are padding in all colours."""
         if self.padding is None:
@@ -83,8 +88,7 @@ class Regularised:
     def _restored(
         self, colours: Pixels, kernel: Pixels, log_weight: float, error: float, task: Task
     ) -> Pixels:
-        noise = np.maximum(self.grain.at(colours), self.least_sigma)
-        sigma: Pixels = np.hypot(noise, np.float32(error))
+        sigma = self.noise(colours, error)
         clipped = self.saturation.clipped(colours)
 
         def restore(job: _Job, task: Task) -> Pixels:

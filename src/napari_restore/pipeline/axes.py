@@ -120,6 +120,11 @@ class Layout:
         is_thin = named.length("Z") < method.fewest_slices
         return replace(named, joint=method.joint_axes.replace("Z", "" if is_thin else "Z"))
 
+    @property
+    def inner_shape(self) -> tuple[int, ...]:
+        """The shape of one independent image, without its colours."""
+        return tuple(map(self.length, self.inner))
+
     def length(self, letter: str) -> int:
         """Return the length of an axis, 1 if there is none."""
         return self.shape[self.axes.index(letter)] if letter in self.axes else 1

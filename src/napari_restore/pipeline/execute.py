@@ -94,7 +94,7 @@ def filtered(method: Filter[Any], given: Input, out: Any, workers: Here, task: T
     labels = Target(grey, np.uint8, given.is_lazy) if method.gives_labels else None
     if not isinstance(method, Map) and (alpha := layout.alpha_index()) is not None:
         _copy(given, image, alpha)
-    shape = tuple(map(layout.length, layout.inner))
+    shape = layout.inner_shape
     task = _worthwhile(method, layout, workers, task)
     share_images, share_tiles = _sharing(method, layout, workers)
 
@@ -170,13 +170,13 @@ def _copy(given: Input, image: Target, part: tuple[slice, ...]) -> None:
 
 def _worthwhile(method: Method, layout: Layout, workers: Here, task: Task) -> Task:
     """Return the task, without its threads if the images are too small to gain from them."""
-    is_tiny = math.prod(map(layout.length, layout.inner)) < method.fewest_shared
+    is_tiny = math.prod(layout.inner_shape) < method.fewest_shared
     return Task(task.report) if is_tiny and not workers.slots else task
 
 
 def _sharing(method: Filter[Any], layout: Layout, workers: Here) -> tuple[bool | None, bool | None]:
     """Return `Task.map`'s ``share`` for the images and for the tiles."""
-    is_large = math.prod(map(layout.length, layout.inner)) > _LARGE_IMAGE
+    is_large = math.prod(layout.inner_shape) > _LARGE_IMAGE
     if workers.slots:
         return not is_large, True
     in_turn = (

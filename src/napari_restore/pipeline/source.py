@@ -50,7 +50,7 @@ class Source:
         self, array: Array, layout: Layout, position: Position, steps: Mapping[str, float]
     ) -> None:
         self.axes, self.steps = layout.inner, steps
-        self.shape = (layout.colours, *(layout.length(letter) for letter in self.axes))
+        self.shape = (layout.colours, *layout.inner_shape)
         self.spacing = tuple(steps[a] / steps["X"] if a in steps else 1.0 for a in self.axes)
         self._array, self._layout, self.position = array, layout, position
         self._loaded: NDArray[Any] | None = None
@@ -82,7 +82,6 @@ class Source:
         return np.broadcast_to(mask, shape)
 
     def measured(self, window: Window) -> NDArray[np.bool_]:
-        """Return which pixels of a window are not missing in any colour."""
         # Reducing interleaved colours along their axis is several times slower.
         return np.asarray(~reduce(np.logical_or, map(np.isnan, with_nan(self._raw(window)))))
 

@@ -86,9 +86,8 @@ class SharpParts:
 
     def found(self, colours: Pixels) -> NDArray[np.bool_]:
         """Return which pixels of a ``(colours, y, x)`` plane are sharp."""
-        grey, solver = despiked(bridged(colours.mean(axis=0))), self.solver
-        sigma = np.maximum(solver.grain.at(colours), solver.least_sigma)
-        noise = _ABOVE_NOISE * (sigma**2 + self.error**2) * (self.lost**2).sum()
+        grey = despiked(bridged(colours.mean(axis=0)))
+        noise = _ABOVE_NOISE * self.solver.noise(colours, self.error) ** 2 * (self.lost**2).sum()
         lost = local_mean(blurred(grey, self.lost) ** 2 - noise, _WINDOW)
         expected = self.ratio * local_mean(blurred(grey, self.kept) ** 2, _WINDOW)
         detail, share = self.evidence

@@ -37,7 +37,7 @@ def richest_view(
         inside = region[window].reshape(colours.shape[1:])
         # The edge of padding was never blurred, and would hide the blur.
         padded = solver.padded(colours)
-        missing = np.isnan(sample.unfilled(window)).any(axis=0).reshape(padded.shape)
+        missing = ~sample.measured(window).reshape(padded.shape)
         trust = _trust(inside, solver.saturation.clipped(colours) | padded | missing)
         colours = _levelled(colours, padded)
         return edge_energies(_grey(colours), trust)[0], colours, trust
